@@ -1,0 +1,64 @@
+"""How the project compiles its kernels and spreads them over cores.
+
+Kernels are serial and release the GIL; ordinary threads run them side by side. numba's own
+threading layers would abort under concurrent callers or kill forked children.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numba
+
+# Full fastmath would also assume that NaN never occurs, and so defeat the input checks.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "error_model": "numpy",
+}
+
+
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Compile `function` on first use, cached on disk wherever a cache can be written.
+
+    numba notices edits only to the kernel's own file, so keep its callees beside it.
+    """
+    if function is None:
+        return lambda function: kernel(function, **options)
+    try:
+        return numba.njit(function, cache=True, **_OPTIONS | options)
+    except RuntimeError:  # a read-only install with no home directory
+        return numba.njit(function, **_OPTIONS | options)
+
+
+def n_threads() -> int:
+    """Return the cores to use: NUMBA_NUM_THREADS, which joblib sets in its workers, or all."""
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@cache
+def _pool(pid: int) -> ThreadPoolExecutor:
+    """Return the threads of process `pid`; a forked child has none of its parent's."""
+    return ThreadPoolExecutor(n_threads(), thread_name_prefix="amrkit")
+
+
+def in_blocks(work: Callable[[int, int], object], n_items: int, block: int) -> None:
+    """Call ``work(start, stop)`` on every run of `block` items, on all cores."""
+    starts = iter(range(0, n_items, block))
+
+    def drain() -> None:
+        try:
+            for start in starts:
+                work(start, min(start + block, n_items))
+        finally:
+            for _ in starts:  # after an error or Ctrl-C, leave nothing for the other threads
+                pass
+
+    n_helpers = min(n_threads(), -(-n_items // block)) - 1
+    helpers = [_pool(os.getpid()).submit(drain) for _ in range(n_helpers)]
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
