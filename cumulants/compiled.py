@@ -13,7 +13,7 @@ from typing import Any
 import numba
 
 # Full fastmath would also assume that NaN never occurs, and so defeat the input checks.
-_OPTIONS: dict[str, Any] = {
+OPTIONS: dict[str, Any] = {
     "nogil": True,
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "error_model": "numpy",
@@ -28,9 +28,9 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     if function is None:
         return lambda function: kernel(function, **options)
     try:
-        return numba.njit(function, cache=True, **_OPTIONS | options)
+        return numba.njit(function, cache=True, **OPTIONS | options)
     except RuntimeError:  # a read-only install with no home directory
-        return numba.njit(function, **_OPTIONS | options)
+        return numba.njit(function, **OPTIONS | options)
 
 
 def n_threads() -> int:

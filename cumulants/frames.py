@@ -16,25 +16,29 @@ def view_frames(iq: ArrayLike) -> NDArray[Any]:
         array = np.asarray(iq)
     except ValueError:
         raise ValueError("iq is ragged: all frames must have the same length") from None
-    if array.dtype.kind not in "cfiu":
-        raise ValueError(f"iq must be a dense array of numbers, not of type {array.dtype}")
-    if array.size == 0:
-        if array.ndim == 1 or array.shape[0]:
-            raise ValueError(f"frame 0 is empty: iq has shape {array.shape}")
-        raise ValueError(f"iq is empty: it has shape {array.shape}, so no frames")
-    if array.dtype.kind == "c" and array.ndim:
-        return array
-    if array.shape[-2:] == (2, 2):
+    return array.swapaxes(-1, -2) if pair_axis(array.shape, array.dtype) == -2 else array
+
+
+def pair_axis(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int | None:
+    """Check an array's shape and type. Return the axis of I and Q, or None if it is complex."""
+    if dtype.kind not in "cfiu":
+        raise ValueError(f"iq must be a dense array of numbers, not of type {dtype}")
+    if 0 in shape:
+        if len(shape) == 1 or shape[0]:
+            raise ValueError(f"frame 0 is empty: iq has shape {shape}")
+        raise ValueError(f"iq is empty: it has shape {shape}, so no frames")
+    if dtype.kind == "c" and shape:
+        return None
+    if shape[-2:] == (2, 2):
         raise ValueError(
-            f"iq of shape {array.shape} could hold I and Q on either of its last two axes; "
+            f"iq of shape {shape} could hold I and Q on either of its last two axes; "
             "pass complex samples"
         )
-    if array.ndim >= 2 and 2 in array.shape[-2:]:
-        return array if array.shape[-1] == 2 else array.swapaxes(-1, -2)
+    if len(shape) >= 2 and 2 in shape[-2:]:
+        return -1 if shape[-1] == 2 else -2
     raise ValueError(
         "iq must be complex (..., n_samples), or real I and Q shaped (..., 2, n_samples) or "
-        f"(..., n_samples, 2), not {array.dtype} of shape {array.shape}; "
-        "for real-valued samples pass iq + 0j"
+        f"(..., n_samples, 2), not {dtype} of shape {shape}; for real-valued samples pass iq + 0j"
     )
 
 

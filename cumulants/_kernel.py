@@ -1,0 +1,260 @@
+"""Moments, and the recursion from moments to cumulants, for the CPU and for CUDA.
+
+One pass sums the 44 real monomials I**a * Q**b of order 1 to 8. Cumulants do not change with a
+shift, so the samples need only be near zero mean and unit size, which a few probes arrange.
+The recursion gives the joint cumulants of I and Q, and since cumulants are multilinear, each Cpq
+is a fixed combination of those.
+
+Samples are interleaved floats. Moments are ``(N_SUMS, n_frames)``, so that the recursion runs
+across frames: in vector lanes on the CPU, and in neighbouring threads on a GPU.
+"""
+
+from math import comb
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+from cumulants.compiled import OPTIONS, kernel
+
+ORDERS = tuple((p, q) for p in (2, 4, 6, 8) for q in range(p // 2 + 1))
+_MONOMIALS = [(p - b, b) for p in range(1, 9) for b in range(p + 1)]
+N_SUMS, N_CUMULANTS = len(_MONOMIALS), len(ORDERS)
+
+CHUNK = 1024
+"""Samples summed in working precision before the sums move to double precision."""
+SHORT = 64
+"""Frames shorter than this are always summed in double precision."""
+BATCH = 64
+"""Frames whose recursions run together."""
+
+# In millions of trial frames, single precision moved C8q by less than _ROUNDING * E|x|**8, or
+# three times that where the samples lay along a line.
+_ROUNDING = 1.5e-6
+_TOLERANCE = 1e-4
+
+shared = register_jitable(inline="never", forceinline=True, fastmath=OPTIONS["fastmath"])
+
+
+def probes(exact: bool) -> int:
+    """Return how many samples `find_origin` should look at."""
+    return 1 << 16 if exact else 16
+
+
+def _recursion_table() -> NDArray[np.int32]:
+    """Rows (k, j, m, c), meaning cumulant[k] -= c * cumulant[j] * moment[m], in order."""
+    place = _MONOMIALS.index
+    rows = []
+    for a, b in _MONOMIALS:
+        # Partitions are counted by the block, of c copies of I and d of Q, that holds one
+        # marked factor: an I if there is one, otherwise a Q.
+        first_i, first_q = (1, 0) if a else (0, 1)
+        for c in range(first_i, a + 1):
+            for d in range(first_q, b + 1):
+                if (c, d) != (a, b):
+                    count = comb(a - first_i, c - first_i) * comb(b - first_q, d - first_q)
+                    rows.append((place((a, b)), place((c, d)), place((a - c, b - d)), count))
+    return np.array(rows, np.int32)
+
+
+def _expansion_table() -> NDArray[np.int32]:
+    """Rows (k, j, c), meaning part[k] += c * cumulant[j]; Cpq's parts are real, then imaginary."""
+    rows = []
+    for n, (p, q) in enumerate(ORDERS):
+        # The coefficients of (I + jQ)**(p - q) * (I - jQ)**q, by rising power of Q.
+        for b, weight in enumerate(np.poly([-1j] * (p - q) + [1j] * q)):
+            if count := round(weight.real + weight.imag):
+                rows.append((2 * n + b % 2, _MONOMIALS.index((p - b, b)), count))
+    return np.array(rows, np.int32)
+
+
+_RECURSION, _EXPANSION = _recursion_table(), _expansion_table()
+_EIGHTH = _MONOMIALS.index((8, 0))
+_PARTS = 2 * N_SUMS
+N_ROWS = _PARTS + 2 * N_CUMULANTS
+"""Rows of the workspace of `finish`: moments, real cumulants, and the parts of each Cpq."""
+
+# The sums are two tuples so that a loop over either keeps all of it in registers.
+N_LOW = 20
+LOW_ZEROS, HIGH_ZEROS = (np.float32(0),) * N_LOW, (np.float32(0),) * (N_SUMS - N_LOW)
+
+
+@shared
+def _powers(i: Any, q: Any) -> Any:
+    """Return the monomials of orders 2, 3 and 4."""
+    ii, iq, qq = i * i, i * q, q * q
+    third = ii * i, ii * q, qq * i, qq * q
+    return (ii, iq, qq), third, (ii * ii, ii * iq, iq * iq, iq * qq, qq * qq)
+
+
+@shared
+def add_low(s: Any, i: Any, q: Any) -> Any:
+    """Return the sums `s` of orders 1 to 5, in _MONOMIALS' order, with one more sample."""
+    a, b, c = _powers(i, q)
+    return (
+        s[0] + i, s[1] + q,
+        s[2] + a[0], s[3] + a[1], s[4] + a[2],
+        s[5] + b[0], s[6] + b[1], s[7] + b[2], s[8] + b[3],
+        s[9] + c[0], s[10] + c[1], s[11] + c[2], s[12] + c[3], s[13] + c[4],
+        s[14] + a[0] * b[0], s[15] + a[0] * b[1], s[16] + a[0] * b[2],
+        s[17] + a[0] * b[3], s[18] + a[2] * b[2], s[19] + a[2] * b[3],
+    )  # fmt: skip
+
+
+@shared
+def add_high(s: Any, i: Any, q: Any) -> Any:
+    """Return the sums `s` of orders 6 to 8, in _MONOMIALS' order, with one more sample."""
+    _, b, c = _powers(i, q)
+    return (
+        s[0] + b[0] * b[0], s[1] + b[0] * b[1], s[2] + b[1] * b[1], s[3] + b[1] * b[2],
+        s[4] + b[2] * b[2], s[5] + b[2] * b[3], s[6] + b[3] * b[3],
+        s[7] + c[0] * b[0], s[8] + c[0] * b[1], s[9] + c[0] * b[2], s[10] + c[0] * b[3],
+        s[11] + c[4] * b[0], s[12] + c[4] * b[1], s[13] + c[4] * b[2], s[14] + c[4] * b[3],
+        s[15] + c[0] * c[0], s[16] + c[0] * c[1], s[17] + c[0] * c[2], s[18] + c[0] * c[3],
+        s[19] + c[0] * c[4], s[20] + c[1] * c[4], s[21] + c[2] * c[4], s[22] + c[3] * c[4],
+        s[23] + c[4] * c[4],
+    )  # fmt: skip
+
+
+@shared
+def find_origin(frame: NDArray, n_probes: int) -> tuple[float, float, float]:
+    """Return I, Q and a scale that bring a frame near zero mean and unit size."""
+    n_samples = frame.size // 2
+    step = (n_samples // n_probes) | 1
+    first_i, first_q = np.float64(frame[0]), np.float64(frame[1])
+    sum_i = sum_q = size = 0.0
+    count = min(n_probes, (n_samples + step - 1) // step)
+    for k in range(count):
+        i, q = (
+            frame[np.uint64(2 * k * step)] - first_i,
+            frame[np.uint64(2 * k * step + 1)] - first_q,
+        )
+        sum_i, sum_q, size = sum_i + i, sum_q + q, size + abs(i) + abs(q)
+    return first_i + sum_i / count, first_q + sum_q / count, count / size if size > 0 else 1.0
+
+
+@shared
+def finish(
+    work: NDArray, start: int, stop: int, n_samples: int, scales: NDArray, normalize: bool,
+    out: NDArray, trust: NDArray,
+) -> None:  # fmt: skip
+    """Turn the sums in columns `start` to `stop` of `work` into those rows of `out`.
+
+    `trust` becomes 0 where there is no finite result, 1 where sums taken in single precision
+    could miss the tolerance, and otherwise 2.
+    """
+    columns = range(np.uint64(start), np.uint64(stop))
+    for k in range(N_SUMS):
+        for f in columns:
+            work[k, f] *= 1.0 / n_samples
+            work[N_SUMS + k, f] = work[k, f]
+    for k in range(_PARTS, N_ROWS):
+        for f in columns:
+            work[k, f] = 0.0
+    for row in range(len(_RECURSION)):
+        target, block = N_SUMS + _RECURSION[row, 0], N_SUMS + _RECURSION[row, 1]
+        rest, count = _RECURSION[row, 2], float(_RECURSION[row, 3])
+        for f in columns:
+            work[target, f] -= count * work[block, f] * work[rest, f]
+    for row in range(len(_EXPANSION)):
+        target, block = _PARTS + _EXPANSION[row, 0], N_SUMS + _EXPANSION[row, 1]
+        count = float(_EXPANSION[row, 2])
+        for f in columns:
+            work[target, f] += count * work[block, f]
+
+    for f in columns:
+        power = work[_PARTS + 2, f]
+        unit = 1.0 / power if normalize else 1.0 / scales[f] / scales[f]
+        factor, k, smallest = 1.0, 0, np.inf
+        for half_order in range(1, 5):
+            factor *= unit
+            for _ in range(half_order + 1):
+                real, imag = work[_PARTS + k, f], work[_PARTS + k + 1, f]
+                out[f, k], out[f, k + 1] = real * factor, imag * factor
+                if half_order == 4 or not normalize:
+                    size = 1 / factor + max(abs(real), abs(imag))
+                    smallest = min(smallest, size * (2 * power) ** (4 - half_order))
+                k += 2
+        eighth = work[_EIGHTH, f] + work[_EIGHTH + 8, f] + 6 * work[_EIGHTH + 4, f]
+        eighth += 4 * (work[_EIGHTH + 2, f] + work[_EIGHTH + 6, f])
+        flatness = (work[_PARTS, f] ** 2 + work[_PARTS + 1, f] ** 2) / power**2
+        exact = power > 1e-6 and _ROUNDING * eighth * (1 + 2 * flatness) < _TOLERANCE * smallest
+        trust[f] = 1 + exact if power > 0 and eighth < np.inf else 0
+
+
+@kernel
+def origin_of(frame: NDArray, n_probes: int) -> tuple[float, float, float]:
+    """Run `find_origin` on the CPU."""
+    return find_origin(frame, n_probes)
+
+
+@kernel
+def finish_columns(
+    work: NDArray, count: int, n_samples: int, scales: NDArray, normalize: bool, out: NDArray,
+    trust: NDArray,
+) -> None:  # fmt: skip
+    """Run `finish` on the CPU, on the first `count` columns."""
+    finish(work, 0, count, n_samples, scales, normalize, out, trust)
+
+
+@kernel
+def add_sums(
+    samples: NDArray, origin: tuple[float, float, float], planes: NDArray, sums: NDArray
+) -> None:
+    """Add the monomials of `samples` to `sums`, working in the precision of `planes`."""
+    cast = samples.dtype.type
+    centre_i, centre_q, scale = cast(origin[0]), cast(origin[1]), cast(origin[2])
+    real, imag = planes[0], planes[1]
+    zero = planes.dtype.type(0)
+
+    # Without noise, equal samples round the same way each time, so their sums are kept shorter.
+    repeats = 0
+    if samples.size > CHUNK // 2:
+        for k in range(64):
+            gap = abs(samples[2 * k] - samples[0]) + abs(samples[2 * k + 1] - samples[1])
+            repeats += gap * scale < cast(1e-4)
+    length = CHUNK // 2 if repeats > 1 else 2 * CHUNK
+
+    for start in range(0, samples.size, length):
+        chunk = samples[start : start + length]
+        size = chunk.size // 2
+        low, high = add_low(LOW_ZEROS, zero, zero), add_high(HIGH_ZEROS, zero, zero)
+        for k in range(size):
+            i = planes.dtype.type((chunk[2 * k] - centre_i) * scale)
+            q = planes.dtype.type((chunk[2 * k + 1] - centre_q) * scale)
+            real[k], imag[k] = i, q
+            low = add_low(low, i, q)
+        padded = (size + 15) // 16 * 16  # zeros add nothing, and fill the last vector
+        for k in range(size, padded):
+            real[k] = imag[k] = zero
+        for k in range(padded):
+            high = add_high(high, real[k], imag[k])
+        for k in range(N_LOW):
+            sums[k] += low[k]
+        for k in range(N_SUMS - N_LOW):
+            sums[N_LOW + k] += high[k]
+
+
+@kernel
+def frame_cumulants(
+    frames: NDArray, precision: Any, n_probes: int, normalize: bool, out: NDArray, trust: NDArray
+) -> int:
+    """Fill `out` and `trust` (see `finish`) for whole frames, and return the least trust."""
+    planes = np.empty((2, CHUNK), precision.dtype)
+    work, sums, scales = np.empty((N_ROWS, BATCH)), np.empty(N_SUMS), np.empty(BATCH)
+    least, n_samples = 2, frames.shape[1] // 2
+    for first in range(0, len(frames), BATCH):
+        count = min(BATCH, len(frames) - first)
+        for f in range(count):
+            origin = origin_of(frames[first + f], n_probes)
+            scales[f] = origin[2]
+            for k in range(N_SUMS):
+                sums[k] = 0
+            add_sums(frames[first + f], origin, planes, sums)
+            for k in range(N_SUMS):
+                work[k, f] = sums[k]
+        finish_columns(work, count, n_samples, scales, normalize, out[first:], trust[first:])
+        for f in range(count):
+            least = min(least, trust[first + f])
+    return least
