@@ -20,6 +20,7 @@ from cumulants._kernel import (
     add_low,
     find_origin,
     finish,
+    lesser,
     probes,
 )
 from cumulants.frames import find_fault, frame_error, pair_axis
@@ -54,7 +55,7 @@ def _summing_kernel(sample: Any, precision: Any) -> Any:
         centre_i, centre_q = sample(origins[0, f]), sample(origins[1, f])
         scale, zero = sample(origins[2, f]), precision(0)
         low, high = add_low(LOW_ZEROS, zero, zero), add_high(HIGH_ZEROS, zero, zero)
-        for k in range(start + lane, min(start + _PIECE, frame.size // 2), _LANES):
+        for k in range(start + lane, lesser(start + _PIECE, frame.size // 2), _LANES):
             i = precision((frame[2 * k] - centre_i) * scale)
             q = precision((frame[2 * k + 1] - centre_q) * scale)
             low, high = add_low(low, i, q), add_high(high, i, q)

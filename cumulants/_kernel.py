@@ -81,6 +81,12 @@ LOW_ZEROS, HIGH_ZEROS = (np.float32(0),) * N_LOW, (np.float32(0),) * (N_SUMS - N
 
 
 @shared
+def lesser(a: Any, b: Any) -> Any:
+    """Return ``min(a, b)``, which numba 0.68 cannot compile for CUDA."""
+    return a if a < b else b
+
+
+@shared
 def _powers(i: Any, q: Any) -> Any:
     """Return the monomials of orders 2, 3 and 4."""
     ii, iq, qq = i * i, i * q, q * q
@@ -124,7 +130,7 @@ def find_origin(frame: NDArray, n_probes: int) -> tuple[float, float, float]:
     step = (n_samples // n_probes) | 1
     first_i, first_q = np.float64(frame[0]), np.float64(frame[1])
     sum_i = sum_q = size = 0.0
-    count = min(n_probes, (n_samples + step - 1) // step)
+    count = lesser(n_probes, (n_samples + step - 1) // step)
     for k in range(count):
         i, q = (
             frame[np.uint64(2 * k * step)] - first_i,
@@ -173,8 +179,8 @@ def finish(
                 real, imag = work[_PARTS + k, f], work[_PARTS + k + 1, f]
                 out[f, k], out[f, k + 1] = real * factor, imag * factor
                 if half_order == 4 or not normalize:
-                    size = 1 / factor + max(abs(real), abs(imag))
-                    smallest = min(smallest, size * (2 * power) ** (4 - half_order))
+                    size = 1 / factor + 0.7 * (abs(real) + abs(imag))
+                    smallest = lesser(smallest, size * (2 * power) ** (4 - half_order))
                 k += 2
         eighth = work[_EIGHTH, f] + work[_EIGHTH + 8, f] + 6 * work[_EIGHTH + 4, f]
         eighth += 4 * (work[_EIGHTH + 2, f] + work[_EIGHTH + 6, f])
