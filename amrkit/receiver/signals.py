@@ -1,0 +1,68 @@
+"""What the receiver reports."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(eq=False)
+class Signal:
+    """One burst or continuous signal. Values in Hz are None if the sample rate is unknown.
+
+    Attributes
+    ----------
+    file : str or None
+    start_sample, n_samples : int
+        In the recording's own samples.
+    offset_hz, bandwidth_hz : float or None
+        Centre of the signal, from the recording's centre (in a mono recording, from 0 Hz), and
+        its occupied bandwidth.
+    power_dbfs : float
+        Mean power without the noise; a full-scale complex tone has 0 dBFS.
+    snr_db : float
+        In the occupied bandwidth.
+    modulation : str
+        A name from the table of modulations, an enrolled label, or "unknown".
+    family : str or None
+        Given whenever it is clear, even if the modulation is not.
+    confidence : float
+        Probability of the most specific answer given; 0 where there is none.
+    samples_per_symbol, symbol_rate_hz : float or None
+        Of the chips, for a Manchester or pulse-width code.
+    emitter : int
+        Bursts that seem to come from one transmitter share this number.
+    offset, bandwidth : float
+        As `offset_hz` and `bandwidth_hz`, in cycles per sample.
+    baseband : ndarray or None
+        The signal filtered, centred and resampled, at unit power. Of a long signal, the part
+        that was analysed.
+    baseband_rate : float
+        Samples of `baseband` per sample of the recording.
+    symbols : ndarray or None
+        Of a linear modulation: one value per symbol, after timing and carrier recovery.
+    """
+
+    file: str | None
+    start_sample: int
+    n_samples: int
+    offset_hz: float | None
+    bandwidth_hz: float | None
+    power_dbfs: float
+    snr_db: float
+    modulation: str
+    family: str | None
+    confidence: float
+    samples_per_symbol: float | None
+    symbol_rate_hz: float | None
+    emitter: int = 0
+    offset: float = field(default=0.0, repr=False)
+    bandwidth: float = field(default=0.0, repr=False)
+    baseband: NDArray[np.complex64] | None = field(default=None, repr=False)
+    baseband_rate: float = field(default=1.0, repr=False)
+    symbols: NDArray[np.complex64] | None = field(default=None, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields from `file` to `emitter`, as plain values."""
+        return {item.name: getattr(self, item.name) for item in fields(self) if item.repr}
