@@ -1,0 +1,72 @@
+"""Recognising real audio that was stored as I and Q."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_EVIDENCE = 1 << 18  # samples whose spectrum tells passband from baseband
+
+Samples = Iterator[NDArray[Any]]
+
+
+def detect_passband(
+    chunks: Callable[[], Samples], repeatable: bool
+) -> tuple[Callable[[], Samples], bool]:
+    """Return the chunks to use, and whether they are real.
+
+    They are real if Q or I is constant, or one repeats the other, throughout. Reading stops at
+    the first chunk that disproves this, which is usually the first. A pipe, which is not
+    `repeatable`, is judged by its start.
+    """
+    if repeatable:
+        part = _real_part(chunks())
+    else:
+        rest = chunks()
+        start = list(itertools.islice(rest, 1))
+        part = _real_part(iter(start))
+        stream = itertools.chain(start, rest)
+
+        def chunks() -> Samples:
+            return stream
+
+    if part is None:
+        return chunks, False
+    return lambda: (np.ascontiguousarray(part(chunk)) for chunk in chunks()), True
+
+
+def _real_part(chunks: Samples) -> Callable[[NDArray[Any]], NDArray[Any]] | None:
+    """Return the function that takes passband audio out of each chunk, if that is what they are."""
+    no_q = no_i = same = True
+    first = None
+    evidence: list[NDArray[Any]] = []
+    n_kept = 0
+    for chunk in chunks:
+        first = chunk[0] if first is None else first
+        no_q = no_q and bool((chunk.imag == first.imag).all())
+        no_i = no_i and bool((chunk.real == first.real).all())
+        same = same and bool((chunk.real == chunk.imag).all())
+        if not (no_q or no_i or same):
+            return None
+        if n_kept < _EVIDENCE and (chunk != first).any():
+            evidence.append(chunk)
+            n_kept += len(chunk)
+    if not evidence:
+        return None
+    part = np.imag if no_i else np.real
+    return None if _is_baseband(part(np.concatenate(evidence))) else part
+
+
+def _is_baseband(values: NDArray[Any]) -> bool:
+    """Say whether the spectrum is centred on zero, as that of simulated BPSK without a carrier.
+
+    Such a spectrum is about flat from zero to its median frequency, which is at most 1/8 cycle
+    per sample. Passband audio is empty near zero, or is mostly noise with a higher median.
+    """
+    if not np.isfinite(values).all():
+        return False
+    below = np.cumsum(np.abs(np.fft.rfft(values - values.mean(dtype=np.float64))) ** 2)
+    median = int(np.searchsorted(below, below[-1] / 2))
+    return bool(median < 0.15 * len(values) and below[median // 4] > below[-1] / 16)
