@@ -1,0 +1,214 @@
+"""The open-set head: class prototypes, rejection and enrolment, on any real features."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from classifiers.labels import UNKNOWN, check_labels, hold_out, mark_unknown
+from simulate.link import check_choice
+
+__all__ = ["UNKNOWN", "PrototypeHead", "check_labels", "check_rate", "hold_out", "mark_unknown"]
+
+
+def check_rate(false_reject_rate: Any) -> float:
+    """Return `false_reject_rate` if it is at least 0 and below 1."""
+    if not isinstance(false_reject_rate, Real) or not 0 <= float(false_reject_rate) < 1:
+        raise ValueError(
+            f"false_reject_rate must be at least 0 and below 1, not {false_reject_rate!r}"
+        )
+    return float(false_reject_rate)
+
+
+class PrototypeHead(ClassifierMixin, BaseEstimator):
+    """Nearest class mean, with a threshold beyond which a row is unknown.
+
+    Parameters
+    ----------
+    metric : {"mahalanobis", "euclidean"}
+        "mahalanobis" measures in the covariance within classes, pooled over them, and scores
+        unfamiliarity by the distance to the nearest prototype. "euclidean" is the classifier of
+        FSOS-AMC (Zhang et al., equations 9, 11 and 12): a softmax of negated distances, and one
+        minus its largest value as the score.
+    false_reject_rate : float
+        The share of known rows that the threshold rejects.
+    shrinkage : float
+        The share, above 0 and up to 1, of the covariance that is moved to its diagonal.
+
+    Attributes
+    ----------
+    classes_ : ndarray, shape (n_classes,)
+        Sorted.
+    prototypes_ : ndarray, shape (n_classes, n_features)
+    counts_ : ndarray, shape (n_classes,)
+        The rows behind each prototype.
+    threshold_ : float
+        Rows whose `unknown_score` exceeds it are rejected. `fit` sets it from the training rows,
+        which flatters them: call `calibrate` with others.
+    """
+
+    def __init__(
+        self,
+        *,
+        metric: str = "mahalanobis",
+        false_reject_rate: float = 0.05,
+        shrinkage: float = 0.01,
+    ) -> None:
+        self.metric = metric
+        self.false_reject_rate = false_reject_rate
+        self.shrinkage = shrinkage
+
+    def fit(self, features: ArrayLike, labels: ArrayLike) -> Self:
+        """Learn prototypes and the metric from `features` of shape ``(n_rows, n_features)``."""
+        metric = check_choice("metric", self.metric, ("mahalanobis", "euclidean"))
+        check_rate(self.false_reject_rate)
+        if not 0 < self.shrinkage <= 1:
+            raise ValueError(f"shrinkage must be above 0 and at most 1, not {self.shrinkage!r}")
+        rows = _check_features(features)
+        self.classes_, codes, self.counts_ = np.unique(
+            check_labels(labels, len(rows)), return_inverse=True, return_counts=True
+        )
+        self.n_features_in_ = rows.shape[1]
+        self.prototypes_ = np.stack([rows[codes == c].mean(0) for c in range(len(self.classes_))])
+        self.whitening_ = None
+        if metric == "mahalanobis":
+            self.whitening_ = _whitening(rows, self.prototypes_[codes], self.shrinkage)
+        self.unknown_prototype_: NDArray[np.float64] | None = None
+        self.temperature_ = 1.0
+        return self.calibrate(rows)
+
+    def calibrate(self, features: ArrayLike, labels: ArrayLike | None = None) -> Self:
+        """Set the threshold on held-out rows of known classes.
+
+        With their `labels`, also scale the Mahalanobis probabilities to match how often they
+        are right.
+        """
+        rate = check_rate(self.false_reject_rate)
+        if labels is not None and self.whitening_ is not None:
+            logits = self._logits(self.distances(features)) * self.temperature_
+            truth = check_labels(labels, len(logits))[:, None] == self.classes_
+            # One imagined error keeps a small, perfectly classified set from giving certainty.
+            target = truth + 1 / truth.size
+            best = minimize_scalar(
+                lambda t: -(target * log_softmax(logits / np.exp(t), axis=1)).sum(), bounds=(-3, 8)
+            )
+            self.temperature_ = float(np.exp(best.x))
+        scores = self.unknown_score(features)
+        self.threshold_ = float(np.quantile(scores, 1 - rate, method="weibull"))
+        return self
+
+    def enroll(self, features: ArrayLike, labels: ArrayLike) -> Self:
+        """Add classes from as little as one row each, or add rows to existing classes.
+
+        `labels` is one label per row, or one for all. The metric and threshold stay as they are.
+        """
+        rows = self._check(features)
+        names = check_labels(
+            np.full(len(rows), labels) if np.ndim(labels) == 0 else labels, len(rows)
+        )
+        if (names.dtype.kind == "U") != (self.classes_.dtype.kind == "U"):
+            kind = "strings" if self.classes_.dtype.kind == "U" else "numbers"
+            raise ValueError(f"this model's labels are {kind}, so new labels must be {kind} too")
+        if (names == mark_unknown(names, True)).any():
+            raise ValueError('"unknown" and -1 mark rejections, so they cannot name a new class')
+        classes, codes = np.unique(np.concatenate([self.classes_, names]), return_inverse=True)
+        weights = np.concatenate([self.counts_, np.ones(len(rows), int)])
+        sums = np.zeros((len(classes), rows.shape[1]))
+        np.add.at(sums, codes, np.concatenate([self.prototypes_, rows]) * weights[:, None])
+        self.counts_ = np.bincount(codes, weights).astype(int)
+        self.classes_, self.prototypes_ = classes, sums / self.counts_[:, None]
+        return self
+
+    def enroll_unknown(self, features: ArrayLike, known: ArrayLike) -> Self:
+        """Add a prototype for "none of the classes", the mean of `features`.
+
+        It changes `unknown_score`, so the threshold is set again on the held-out rows `known`.
+        """
+        self._check(known)
+        self.unknown_prototype_ = self._check(features).mean(0)
+        return self.calibrate(known)
+
+    def distances(self, features: ArrayLike) -> NDArray[np.float64]:
+        """Return the distance to every prototype, shape ``(n_rows, n_classes)``."""
+        rows = self._check(features)
+        distances = self._between(rows, self.prototypes_)
+        if self.whitening_ is None:
+            return distances
+        return distances / np.sqrt(1 + 1 / self.counts_)  # a mean of few rows is itself astray
+
+    def predict_proba(self, features: ArrayLike) -> NDArray[np.float64]:
+        """Return the probability of each of `classes_`, given that the row is of one of them."""
+        return softmax(self._logits(self.distances(features)), axis=1)
+
+    def unknown_score(self, features: ArrayLike) -> NDArray[np.float64]:
+        """Return one number per row; higher is less familiar."""
+        return self._score(features, self.distances(features))
+
+    def predict(self, features: ArrayLike, reject: bool = True) -> NDArray[Any]:
+        """Return the nearest class, or "unknown" (-1 among numbers) where rejected."""
+        distances = self.distances(features)
+        labels = self.classes_[distances.argmin(1)]
+        if not reject:
+            return labels
+        return mark_unknown(labels, self._score(features, distances) > self.threshold_)
+
+    def score(self, features: ArrayLike, labels: ArrayLike, sample_weight: Any = None) -> float:
+        """Return the closed-set accuracy, without rejection."""
+        predicted = self.predict(features, reject=False)
+        right = predicted == check_labels(labels, len(predicted))
+        return float(np.average(right, weights=sample_weight))
+
+    def _check(self, features: ArrayLike) -> NDArray[np.float64]:
+        if not hasattr(self, "prototypes_"):
+            raise NotFittedError("this PrototypeHead is not fitted yet; call fit first")
+        rows = _check_features(features)
+        if rows.shape[1] != self.n_features_in_:
+            raise ValueError(f"expected {self.n_features_in_} features, not {rows.shape[1]}")
+        return rows
+
+    def _between(self, rows: NDArray[Any], centres: NDArray[Any]) -> NDArray[np.float64]:
+        rows, centres = rows - centres[0], centres - centres[0]
+        if self.whitening_ is not None:
+            rows, centres = rows @ self.whitening_, centres @ self.whitening_
+        squares = np.vecdot(rows, rows)[:, None] - 2 * rows @ centres.T
+        return np.sqrt(np.maximum(squares + np.vecdot(centres, centres), 0))
+
+    def _logits(self, distances: NDArray[np.float64]) -> NDArray[np.float64]:
+        return -distances if self.whitening_ is None else -(distances**2) / (2 * self.temperature_)
+
+    def _score(self, features: ArrayLike, distances: NDArray[np.float64]) -> NDArray[np.float64]:
+        nearest, n_classes = distances.min(1), distances.shape[1]
+        if self.unknown_prototype_ is not None:
+            other = self._between(self._check(features), self.unknown_prototype_[None])
+            nearest, distances = nearest - other[:, 0], np.hstack([distances, other])
+        if self.whitening_ is not None:
+            return nearest
+        return 1 - softmax(-distances, axis=1)[:, :n_classes].max(1)
+
+
+def _check_features(features: ArrayLike) -> NDArray[np.float64]:
+    rows = np.asarray(features)
+    if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "fiub":
+        raise ValueError(
+            f"features must be real, of shape (n_rows, n_features), not {rows.dtype} {rows.shape}"
+        )
+    if not (finite := np.isfinite(rows)).all():
+        raise ValueError(f"the features of row {finite.all(1).argmin()} hold NaN or infinity")
+    return rows.astype(np.float64, copy=False)
+
+
+def _whitening(rows: NDArray[Any], means: NDArray[Any], shrinkage: float) -> NDArray[np.float64]:
+    """Return the matrix that makes the spread of `rows` about their class `means` round."""
+    residuals = rows - means
+    variance = residuals.var(0) + 1e-6 * rows.var(0)
+    scale = np.sqrt(np.where(variance > 1e-24 * np.square(rows).mean(0), variance, 1))
+    residuals /= scale
+    n_rows, n_features = rows.shape
+    share = max(shrinkage, n_features / (n_features + n_rows))  # few rows tell little
+    correlation = (1 - share) * residuals.T @ residuals / n_rows + share * np.eye(n_features)
+    return np.linalg.inv(np.linalg.cholesky(correlation)).T / scale[:, None]
