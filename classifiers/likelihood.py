@@ -1,0 +1,116 @@
+"""Likelihoods of symbol-rate frames under any constellations."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from classifiers import _likelihood_kernel
+from cumulants import as_frames, unit_frames
+from cumulants.compiled import in_blocks
+from simulate.modulations import Modulation, resolve
+
+_BLOCK = 1 << 15  # samples per task
+_MOST_HARMONIC = 32
+
+
+class BlindFit(NamedTuple):
+    """The best fit of each constellation to each frame, all ``(n_frames, n_constellations)``.
+
+    Values refer to the frame scaled to unit power. The gain's phase is known only up to the
+    constellation's symmetry.
+    """
+
+    log_likelihood: NDArray[np.float64]
+    gain: NDArray[np.complex128]
+    noise_power: NDArray[np.float64]
+
+
+def hypothesis(constellation: Any) -> Modulation:
+    """Return the linear modulation meant by a name, a `Modulation` or an array of points."""
+    if not isinstance(constellation, str | Modulation):
+        return Modulation.from_points("a constellation", constellation)
+    (modulation,) = resolve(constellation)
+    if modulation.points is None:
+        raise ValueError(f"{modulation.name} has no constellation, so it has no likelihood here")
+    return modulation
+
+
+def log_likelihoods(
+    iq: ArrayLike, constellations: Iterable[Any], gain: ArrayLike, noise_power: ArrayLike
+) -> NDArray[np.float64]:
+    """Return each frame's log-density under each constellation, given its gain and noise power.
+
+    The result is ``(n_frames, n_constellations)``, in nats.
+    """
+    frames = as_frames(iq)
+    frames = frames.reshape(-1, frames.shape[-1])
+    gains, noises = (np.ravel(value) * np.ones(len(frames)) for value in (gain, noise_power))
+    if not (np.isfinite(gains + noises).all() and gains.all() and (noises >= 0).all()):
+        raise ValueError("gain must be finite and not 0, and noise_power finite and not negative")
+    size = np.sqrt(np.abs(gains) ** 2 + noises)
+    frames = (frames / size[:, None].astype(frames.real.dtype)).astype(np.complex64, copy=False)
+    gains, noises = gains / size + 0j, noises / size**2
+    models = [hypothesis(constellation) for constellation in constellations]
+    out = np.empty((len(models), len(frames)))
+
+    def run(start: int, stop: int) -> None:
+        rows = slice(start, stop)
+        for k, model in enumerate(models):
+            told = gains[rows], noises[rows]
+            points = np.array(model.points)
+            _likelihood_kernel.known(frames[rows], points, model.rotation, *told, out[k, rows])
+
+    in_blocks(run, len(frames), max(1, _BLOCK // frames.shape[1]))
+    return out.T - 2 * frames.shape[1] * np.log(size)[:, None]
+
+
+def blind_fit(iq: ArrayLike, constellations: Iterable[Any]) -> BlindFit:
+    """Estimate gain, phase and noise power for each frame under each constellation.
+
+    Parameters
+    ----------
+    iq : array_like, shape (..., n_symbols)
+        One sample per symbol, with no carrier offset. Leading axes are flattened.
+    constellations : iterable
+        Names, `Modulation` objects or arrays of points.
+    """
+    frames = unit_frames(iq)
+    models = [hypothesis(constellation) for constellation in constellations]
+    starts = [_starts(np.array(model.points).tobytes()) for model in models]
+    shape = len(models), len(frames)
+    fit = BlindFit(np.empty(shape), np.empty(shape, complex), np.empty(shape))
+
+    def run(start: int, stop: int) -> None:
+        for k, (model, (points, *rest)) in enumerate(zip(models, starts, strict=True)):
+            outputs = (part[k, start:stop] for part in fit)
+            _likelihood_kernel.blind(frames[start:stop], points, model.rotation, *rest, *outputs)
+
+    in_blocks(run, len(frames), max(1, _BLOCK // frames.shape[1]))
+    return BlindFit(*(part.T for part in fit))
+
+
+def blind_log_likelihoods(iq: ArrayLike, constellations: Iterable[Any]) -> NDArray[np.float64]:
+    """Return the `log_likelihood` of `blind_fit`."""
+    return blind_fit(iq, constellations).log_likelihood
+
+
+@lru_cache(maxsize=256)
+def _starts(data: bytes) -> tuple[NDArray, int, NDArray, float, float]:
+    """Return unit-power points, and how `_likelihood_kernel.blind` should start on them."""
+    points = np.frombuffer(data, complex)
+    points = points / np.sqrt(np.mean(np.abs(points) ** 2))
+    orders = np.arange(1, _MOST_HARMONIC + 1)
+    powers = points ** orders[:, None]
+    moments = powers.mean(axis=1)
+    coherence = np.abs(moments) / np.sqrt(np.mean(np.abs(powers) ** 2, axis=1))
+    # A higher power suffers more from noise, and leaves more phases to try.
+    harmonic = int(np.argmax(coherence / np.sqrt(orders))) + 1
+    symmetry = int(np.gcd.reduce(orders[coherence > 1e-6], initial=0)) or harmonic
+    turns = np.arange(max(1, harmonic // symmetry))
+    angles = (2 * np.pi * turns - np.angle(moments[harmonic - 1])) / harmonic
+    gaps = np.abs(points[:256, None] - points)
+    blur = min(0.02, gaps[gaps > 0].min() ** 2 / 8)
+    return points, harmonic, angles, float(np.mean(np.abs(points) ** 4)), blur
