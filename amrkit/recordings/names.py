@@ -17,6 +17,8 @@ RAW_FORMATS = {name: datatype for datatype, names in _SPELLINGS.items() for name
 
 _PREFIXES = {"": 0, "k": 3, "m": 6, "g": 9}
 _LOWEST_CENTER_HZ = 1e4  # below this, a number in a name is a tone or a deviation
+_HIGHEST_RATE = 61.44e6
+_INFIX = re.compile(r"(?<![a-z\d.])(\d+)m(\d+)(?![a-z\d])")  # 1M6 for 1.6M
 _GQRX = re.compile(r"gqrx_\d+_\d+_(\d+)_(\d+)_fc")
 _URH = re.compile(r"-(\d+(?:[_,.]\d+)?)([kmg]?)hz-(\d+(?:[_,.]\d+)?)([kmg]?)sps")
 _QUANTITY = re.compile(r"(?<![a-z\d])(?<!\d[.,])(\d+(?:[.,]\d+)?)([kmg]?)(hz|sps|)(?![a-z\d])")
@@ -42,12 +44,16 @@ def tuning_in_name(path: Path) -> tuple[float | None, float | None]:
         return float(gqrx[2]) or None, float(gqrx[1])
     if urh := _URH.search(name):
         return _value(urh[3], urh[4]) or None, _value(urh[1], urh[2])
-    rates, centers = [], []
+    rates: list[float] = []
+    centers: list[float] = []
+    name = _INFIX.sub(r"\1.\2m", name)
     # A quantity with a unit outranks one with a bare k or M.
     for number, prefix, unit in sorted(_QUANTITY.findall(name), key=lambda found: not found[2]):
         value = _value(number, prefix)
         if (unit or prefix) in ("sps", "k") and value:
             rates.append(value)
+        elif (unit or prefix) == "m" and centers and 0 < value <= min(centers[0], _HIGHEST_RATE):
+            rates.append(value)  # the second of 433.92M_2.4M
         elif (unit or prefix) in ("hz", "m") and value >= _LOWEST_CENTER_HZ:
             centers.append(value)
     return next(iter(rates), None), next(iter(centers), None)

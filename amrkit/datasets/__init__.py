@@ -1,0 +1,6 @@
+"""Files of labelled frames: RadioML 2016 and 2018, and npz."""
+
+from .npz import write_dataset
+from .reader import read_dataset
+
+__all__ = ["read_dataset", "write_dataset"]
