@@ -17,7 +17,7 @@ _MOST_HARMONIC = 32
 
 
 class BlindFit(NamedTuple):
-    """The best fit of each constellation to each frame, all ``(n_frames, n_constellations)``.
+    """The best fit of each constellation to each frame, as ``(n_frames, n_constellations)``.
 
     Values refer to the frame scaled to unit power. The gain's phase is known only up to the
     constellation's symmetry.
@@ -26,6 +26,12 @@ class BlindFit(NamedTuple):
     log_likelihood: NDArray[np.float64]
     gain: NDArray[np.complex128]
     noise_power: NDArray[np.float64]
+    n_symbols: int
+
+    @property
+    def evidence(self) -> NDArray[np.float64]:
+        """The log-likelihood above that of Gaussian noise."""
+        return self.log_likelihood + self.n_symbols * np.log(np.pi * np.e)
 
 
 def hypothesis(constellation: Any) -> Modulation:
@@ -81,15 +87,15 @@ def blind_fit(iq: ArrayLike, constellations: Iterable[Any]) -> BlindFit:
     models = [hypothesis(constellation) for constellation in constellations]
     starts = [_starts(np.array(model.points).tobytes()) for model in models]
     shape = len(models), len(frames)
-    fit = BlindFit(np.empty(shape), np.empty(shape, complex), np.empty(shape))
+    values, gains, noises = np.empty(shape), np.empty(shape, complex), np.empty(shape)
 
     def run(start: int, stop: int) -> None:
         for k, (model, (points, *rest)) in enumerate(zip(models, starts, strict=True)):
-            outputs = (part[k, start:stop] for part in fit)
+            outputs = (part[k, start:stop] for part in (values, gains, noises))
             _likelihood_kernel.blind(frames[start:stop], points, model.rotation, *rest, *outputs)
 
     in_blocks(run, len(frames), max(1, _BLOCK // frames.shape[1]))
-    return BlindFit(*(part.T for part in fit))
+    return BlindFit(values.T, gains.T, noises.T, frames.shape[1])
 
 
 def blind_log_likelihoods(iq: ArrayLike, constellations: Iterable[Any]) -> NDArray[np.float64]:

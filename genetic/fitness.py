@@ -35,7 +35,9 @@ class Separation:
         the slices is the identity and the axes that part the slices best come first.
     """
 
-    def __init__(self, features: NDArray[np.float64], labels: NDArray[np.intp], n_slices: int):
+    def __init__(
+        self, features: NDArray[np.float64], labels: NDArray[np.intp], n_slices: int
+    ) -> None:
         self.centre, spread = features.mean(axis=0), features.std(axis=0)
         spread[spread <= 1e-12 * np.abs(self.centre)] = np.inf  # constant, but for rounding
         standard = (features - self.centre) / spread

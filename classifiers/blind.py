@@ -1,0 +1,85 @@
+"""Maximum likelihood with gain, phase and noise power unknown."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
+
+from classifiers.base import FrameClassifier, Rows
+from classifiers.hypotheses import DISTINCT, declared, match, restore, store
+from classifiers.likelihood import blind_fit
+
+
+class LikelihoodClassifier(FrameClassifier):
+    """Choose the constellation that fits best once gain, phase and noise power are estimated.
+
+    It needs no training: `predict` works at once. `fit` only sets the classes to those of its
+    labels, and prepares rejection and enrolment. Frames must be at one sample per symbol, on a
+    flat channel, with no carrier offset.
+
+    Parameters
+    ----------
+    modulations : list of str, or mapping from label to a name or to points, optional
+        By default the labels given to `fit` or, without it, every constellation of the
+        simulator. A label that names no modulation gets the one that best fits its frames.
+    false_reject_rate : float
+        Of ``predict(iq, reject=True)``, on frames like those given to `fit`.
+
+    Examples
+    --------
+    >>> from simulate import generate
+    >>> LikelihoodClassifier().predict(generate("32APSK", 1, snr_db=20, rng=0).iq).tolist()
+    ['32APSK']
+    """
+
+    def __init__(self, modulations: Any = None, *, false_reject_rate: float = 0.05) -> None:
+        self.modulations = modulations
+        self.false_reject_rate = false_reject_rate
+
+    def fit(
+        self,
+        iq: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Take the classes from `labels` or, without any, from `modulations`."""
+        if iq is not None and labels is not None:
+            return super().fit(iq, labels, groups)
+        given = declared(DISTINCT if self.modulations is None else self.modulations)
+        self.classes_ = self.fitted_classes_ = np.array(sorted(given))
+        self.constellations_ = [store(given[label]) for label in sorted(given)]
+        vars(self).pop("head_", None)
+        return self
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, forgetting classes that came from the earlier ones."""
+        if "modulations" in params:
+            vars(self).pop("constellations_", None)
+        return super().set_params(**params)
+
+    def _prepare(self, frames: NDArray[Any], codes: NDArray[np.intp]) -> None:
+        given = declared(self.modulations)
+        self.constellations_ = [
+            store(match(label, frames[codes == code], given))
+            for code, label in enumerate(self.classes_.tolist())
+        ]
+
+    def _rows(self, iq: ArrayLike) -> Rows:
+        if not hasattr(self, "constellations_"):
+            self.fit()
+        return self._describe(iq)
+
+    def _describe(self, iq: ArrayLike) -> Rows:
+        return blind_fit(iq, restore(self.constellations_)).evidence
+
+    def _probabilities(self, rows: Rows) -> Rows:
+        return softmax(rows, axis=1)
+
+    def _embed(self, rows: Rows) -> Rows:
+        return np.arcsinh(rows / 5)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
