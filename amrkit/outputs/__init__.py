@@ -1,0 +1,1 @@
+"""What `amrkit classify` makes of the signals found: table, JSON, annotations and picture."""
