@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from cumulants import CUMULANT_NAMES, as_frames, extract_cumulants
+from cumulants.compiled import in_blocks, kernel
 
 _POWERS = (0.5, 1.5, 2.0)
+_EXTENSION = ["phase^4", "phase^8", *(f"C42^{power:g}" for power in _POWERS)]
 
 
 class CumulantFeatures(TransformerMixin, BaseEstimator):
@@ -22,17 +24,19 @@ class CumulantFeatures(TransformerMixin, BaseEstimator):
         ``|mean|**2`` over power and alone tells OOK from BPSK.
     normalize : bool
         As in `extract_cumulants`. With it, gain does not matter either.
-    powers : bool
-        Add ``|C42|`` to the powers 0.5, 1.5 and 2. Noise shrinks these just as it does the
-        second, sixth and eighth orders, so that a linear combination can cancel the SNR.
+    extended : bool
+        Add five features that suit linear combinations. "phase^4" and "phase^8" are the
+        magnitudes of those moments of ``x / |x|``, which strong noise samples sway less than
+        C40 and C80. Noise shrinks ``|C42|`` to the powers 0.5, 1.5 and 2 just as it does the
+        second, sixth and eighth orders, so that a combination can cancel the SNR.
     """
 
     def __init__(
-        self, names: Sequence[str] | None = None, *, normalize: bool = True, powers: bool = False
+        self, names: Sequence[str] | None = None, *, normalize: bool = True, extended: bool = False
     ) -> None:
         self.names = names
         self.normalize = normalize
-        self.powers = powers
+        self.extended = extended
 
     def fit(self, iq: ArrayLike, labels: ArrayLike | None = None) -> Self:
         """Do nothing: there is nothing to learn."""
@@ -45,16 +49,16 @@ class CumulantFeatures(TransformerMixin, BaseEstimator):
         names = self._cumulant_names()
         sizes = np.abs(extract_cumulants(frames, [*names, "C42"], self.normalize))
         columns = [sizes[:, :-1]]
-        if self.names is None:
-            columns.append(_carrier_share(frames)[:, None])
-        if self.powers:
-            columns.append(sizes[:, -1:] ** np.array(_POWERS))
+        if self.names is None or self.extended:
+            extras = _extras(frames)
+            columns += [extras[:, :1]] * (self.names is None)
+            columns += [extras[:, 1:], sizes[:, -1:] ** np.array(_POWERS)] * self.extended
         return np.hstack(columns)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Return the name of each column of `transform`."""
         names = self._cumulant_names() + ["mean"] * (self.names is None)
-        return np.array(names + [f"C42^{power:g}" for power in _POWERS] * self.powers, object)
+        return np.array(names + _EXTENSION * self.extended, object)
 
     def _cumulant_names(self) -> list[str]:
         if self.names is not None:
@@ -69,12 +73,35 @@ class CumulantFeatures(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _carrier_share(frames: NDArray[Any]) -> NDArray[np.float64]:
-    parts = frames.view(frames.real.dtype)
-    with np.errstate(all="ignore"):
-        energy = np.vecdot(parts, parts).astype(float)
-        share = np.abs(frames.sum(axis=1).astype(complex)) ** 2 / (energy * frames.shape[1])
-    if (extreme := ~((energy > 1e-25) & (energy < 1e35))).any():
-        rescaled = parts[extreme] / np.abs(parts[extreme]).max(axis=1, keepdims=True)
-        share[extreme] = _carrier_share(rescaled.view(frames.dtype))
-    return share
+def _extras(frames: NDArray[Any]) -> NDArray[np.float64]:
+    """Return "mean", "phase^4" and "phase^8"."""
+    out = np.empty((len(frames), 3))
+
+    def run(start: int, stop: int) -> None:
+        parts = frames[start:stop].view(frames.real.dtype)
+        parts.setflags(write=False)  # so that one compilation serves any input
+        _extras_kernel(parts, out[start:stop])
+
+    in_blocks(run, len(frames), max(1, (1 << 18) // frames.shape[1]))
+    return out
+
+
+@kernel
+def _extras_kernel(frames: NDArray, out: NDArray) -> None:
+    n_samples = frames.shape[1] // 2
+    for f in range(len(frames)):
+        sum_i = sum_q = energy = real4 = imag4 = real8 = imag8 = 0.0
+        for n in range(n_samples):
+            i, q = np.float64(frames[f, 2 * n]), np.float64(frames[f, 2 * n + 1])
+            power = i * i + q * q
+            sum_i, sum_q, energy = sum_i + i, sum_q + q, energy + power
+            shrink = 1 / (power + 1e-300)
+            i, q = (i * i - q * q) * shrink, 2 * i * q * shrink
+            i, q = i * i - q * q, 2 * i * q
+            real4, imag4 = real4 + i, imag4 + q
+            real8, imag8 = real8 + i * i - q * q, imag8 + 2 * i * q
+        out[f, 0] = (sum_i**2 + sum_q**2) / (energy * n_samples + 1e-300)
+        out[f, 1], out[f, 2] = (
+            np.hypot(real4, imag4) / n_samples,
+            np.hypot(real8, imag8) / n_samples,
+        )

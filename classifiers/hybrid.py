@@ -15,7 +15,7 @@ from classifiers.labels import hold_out
 from classifiers.likelihood import blind_fit
 from genetic import SuperCumulants
 
-_FEATURES = CumulantFeatures(powers=True)
+_FEATURES = CumulantFeatures(extended=True)
 _N_FEATURES = len(_FEATURES.get_feature_names_out())
 _UPDATES = 2500  # of the network, whatever the number of frames
 

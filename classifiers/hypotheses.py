@@ -17,7 +17,7 @@ DISTINCT = [m for m in MODULATIONS.values() if m.points is not None and not m.st
 
 
 def declared(modulations: Any) -> dict[Any, Modulation]:
-    """Return the constellation of each label, from a list of names or ``{label: name or points}``."""
+    """Return each label's constellation, from a list of names or ``{label: name or points}``."""
     if modulations is None:
         return {}
     if isinstance(modulations, Mapping):

@@ -95,7 +95,7 @@ class SuperCumulantKNN(_Neighbours):
     n_combinations, population_size, n_generations, crossover_fraction, n_slices, random_state
         See `genetic.SuperCumulants`.
     cumulants : sequence of str, optional
-        Just these magnitudes. By default all of `CumulantFeatures`, with its `powers`.
+        Just these magnitudes. By default the `extended` set of `CumulantFeatures`.
     normalize : bool
         Without it, received power counts as a feature, as in the paper.
     false_reject_rate : float
@@ -144,8 +144,8 @@ class SuperCumulantKNN(_Neighbours):
         return self.search_.history_
 
     def _features(self) -> CumulantFeatures:
-        powers = self.cumulants is None
-        return CumulantFeatures(self.cumulants, normalize=self.normalize, powers=powers)
+        extended = self.cumulants is None
+        return CumulantFeatures(self.cumulants, normalize=self.normalize, extended=extended)
 
     def _describe(self, iq: ArrayLike) -> Rows:
         return self._features().transform(iq)

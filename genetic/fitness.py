@@ -12,13 +12,16 @@ from cumulants.compiled import in_blocks, kernel
 from genetic.operators import Genes
 
 _LANES = 64  # individuals scored side by side
+_BLUR = 0.05  # the neighbourhood's variance, as a share of a slice's mean variance
+_N_RIVALS = 8  # each slice is compared with this many, and with the nearest of every class
 
 
 class Separation:
     """Scores weights by -log10 of the estimated overlap of the classes after projection.
 
-    Two slices of different classes lie ``z = distance / (spread + spread)`` apart, their spreads
-    taken along the line that joins them, and overlap by about the Gaussian tail Q(z).
+    Two slices of different classes overlap by about the Gaussian tail Q(z), where z is half the
+    Mahalanobis distance between them. Their covariance is first blurred by a round
+    neighbourhood, since nearest neighbours cannot use a direction that the weights make tiny.
 
     Parameters
     ----------
@@ -66,7 +69,8 @@ class Separation:
         covariances += 1e-9 * np.eye(n_features)
         self._means = (means @ white).astype(np.float32)
         self._roots = np.linalg.cholesky(covariances).transpose(0, 2, 1).astype(np.float32, "C")
-        self._owners, self._shares = np.array(owners), (sizes / sizes.sum()).astype(np.float32)
+        self._shares = (sizes / sizes.sum()).astype(np.float32)
+        self._pairs = _rivals(means @ white, np.array(owners))
 
     def __call__(self, genes: Genes) -> NDArray[np.float64]:
         """Return the fitness of each row of `genes`, a flat ``(n_combinations, n_features)``."""
@@ -75,11 +79,21 @@ class Separation:
         def score(start: int, stop: int) -> None:
             weights = np.ascontiguousarray(genes[start:stop].T, np.float32)
             weights = weights.reshape(-1, self._means.shape[1], stop - start)
-            summary = self._means, self._roots, self._owners, self._shares
+            summary = self._means, self._roots, self._pairs, self._shares
             _overlap(weights, *summary, overlap[start:stop])
 
         in_blocks(score, len(genes), _LANES)
         return -np.log10(overlap.astype(float) + 1e-37)
+
+
+def _rivals(means: NDArray[np.float64], owners: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Return the pairs of slices that are worth comparing, ``(n_pairs, 2)``."""
+    gaps = np.linalg.norm(means[:, None] - means, axis=2)
+    foreign = owners[:, None] != owners
+    close = np.where(foreign, gaps, np.inf).argsort(axis=1).argsort(axis=1) < _N_RIVALS
+    for label in np.unique(owners):
+        close[np.arange(len(means)), np.where(owners == label, gaps, np.inf).argmin(axis=1)] = True
+    return np.ascontiguousarray(np.argwhere(np.triu((close | close.T) & foreign)))
 
 
 def _covariance(rows: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -89,7 +103,7 @@ def _covariance(rows: NDArray[np.float64]) -> NDArray[np.float64]:
 
 @kernel
 def _overlap(
-    weights: NDArray, means: NDArray, roots: NDArray, owners: NDArray, shares: NDArray, out: NDArray
+    weights: NDArray, means: NDArray, roots: NDArray, pairs: NDArray, shares: NDArray, out: NDArray
 ) -> None:
     """The last axis of every array here is the individual, which fills the vector lanes."""
     n_out, n_in, n = weights.shape
@@ -109,36 +123,50 @@ def _overlap(
                     for i in range(n):
                         mapped[c, j, i] += root * weights[c, k, i]
             for d in range(c + 1):
-                twice = np.float32(1 if c == d else 2)
                 for j in range(n_in):
                     for i in range(n):
-                        spreads[s, c * n_out + d, i] += twice * mapped[c, j, i] * mapped[d, j, i]
+                        spreads[s, c * n_out + d, i] += mapped[c, j, i] * mapped[d, j, i]
 
-    errors = np.zeros((n_slices, n), np.float32)
-    gap, sums = np.zeros((n_out, n), np.float32), np.zeros((3, n), np.float32)
-    one, tiny = np.float32(1), np.float32(1e-30)
-    for a in range(n_slices):
-        for b in range(a):
-            if owners[a] == owners[b]:
-                continue
+    errors, sums = np.zeros((n_slices, n), np.float32), np.zeros((2, n), np.float32)
+    # The Cholesky factor of a pair's summed covariance, with reciprocals on its diagonal. One
+    # more row starts as the gap between their centres, and ends as that gap whitened.
+    factor = np.zeros(((n_out + 1) * n_out, n), np.float32)
+    one, blur = np.float32(1), np.float32(_BLUR / n_out)
+    for pair in range(len(pairs)):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        for i in range(n):
+            sums[0, i], sums[1, i] = 1e-30, 0
+        for c in range(n_out):
             for i in range(n):
-                sums[0, i] = sums[1, i] = sums[2, i] = 0
-            for c in range(n_out):
-                for i in range(n):
-                    gap[c, i] = centres[a, c, i] - centres[b, c, i]
-                    sums[0, i] += gap[c, i] * gap[c, i]
-                for d in range(c + 1):
+                sums[0, i] += blur * (spreads[a, c * n_out + c, i] + spreads[b, c * n_out + c, i])
+        for c in range(n_out + 1):
+            for d in range(min(c + 1, n_out)):
+                at = c * n_out + d
+                if c == n_out:
                     for i in range(n):
-                        product = gap[c, i] * gap[d, i]
-                        sums[1, i] += product * spreads[a, c * n_out + d, i]
-                        sums[2, i] += product * spreads[b, c * n_out + d, i]
+                        factor[at, i] = centres[a, d, i] - centres[b, d, i]
+                else:
+                    for i in range(n):
+                        factor[at, i] = spreads[a, at, i] + spreads[b, at, i]
+                for k in range(d):
+                    for i in range(n):
+                        factor[at, i] -= factor[c * n_out + k, i] * factor[d * n_out + k, i]
+                if c == d:
+                    for i in range(n):
+                        factor[at, i] = one / np.sqrt(abs(factor[at, i]) + sums[0, i])
+                else:
+                    for i in range(n):
+                        factor[at, i] *= factor[d * n_out + d, i]
+        for d in range(n_out):
             for i in range(n):
-                z = sums[0, i] / (np.sqrt(abs(sums[1, i])) + np.sqrt(abs(sums[2, i])) + tiny)
-                # Q(z) with a polynomial tail, which still rewards classes already far apart.
-                root = one / (one + z * (np.float32(0.2) + np.float32(0.13) * z))
-                tail = np.float32(0.5) * (root * root) * (root * root)
-                errors[a, i] += tail
-                errors[b, i] += tail
+                sums[1, i] += factor[n_out * n_out + d, i] * factor[n_out * n_out + d, i]
+        for i in range(n):
+            z = np.sqrt(np.float32(0.5) * sums[1, i])
+            # Q(z) with a polynomial tail, which still rewards classes already far apart.
+            root = one / (one + z * (np.float32(0.2) + np.float32(0.13) * z))
+            tail = np.float32(0.5) * (root * root) * (root * root)
+            errors[a, i] += tail
+            errors[b, i] += tail
     for i in range(n):
         out[i] = 0
     for s in range(n_slices):
