@@ -141,11 +141,11 @@ def _update(metadata: Metadata, fresh: Metadata) -> None:
 
 
 def _metadata_of(data: Path, path: Path) -> Metadata | None:
-    """Return the metadata at `path` if it is there and describes `data`."""
-    if not path.is_file():
-        return None
-    with reading(path):
+    """Return the metadata at `path` if it can be read and describes `data`."""
+    try:
         metadata = Metadata.load(path)
+    except (OSError, ValueError):
+        return None
     return metadata if metadata.fields.get("core:dataset") == data.name else None
 
 

@@ -10,6 +10,16 @@ from typing import IO, Any, Self
 
 ARCHIVE_SUFFIXES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip", ".sigmf.tar")
 _COMPRESSIONS = {b"\x1f\x8b": "gz", b"\xfd7": "xz"}
+_MAX_HEADER_BYTES = 1 << 20
+
+
+class _Member(tarfile.TarInfo):
+    """A member whose extended header, which tarfile reads whole, is of a sane size."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        if not self.isreg() and self.size > _MAX_HEADER_BYTES:
+            raise ValueError("the archive is damaged: a header in it is too long")
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 class Archive:
@@ -29,9 +39,10 @@ class Archive:
             self._archive = zipfile.ZipFile(path)
             self.sizes = {member.filename: member.file_size for member in self._archive.infolist()}
             return
-        if not tarfile.is_tarfile(path):
-            raise ValueError("it is not a SigMF archive: neither tar nor zip")
-        self._archive = tarfile.open(path)  # noqa: SIM115
+        try:
+            self._archive = tarfile.open(path, tarinfo=_Member)  # noqa: SIM115
+        except tarfile.ReadError:
+            raise ValueError("it is not a SigMF archive: neither tar nor zip") from None
         try:
             self.sizes = {m.name: m.size for m in self._archive if m.isreg() and not m.issparse()}
         except BaseException:
