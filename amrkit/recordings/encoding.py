@@ -21,9 +21,9 @@ _DATATYPE = re.compile(r"([cr])(f32|f64|[iu](?:8|16|32))(?:_([lb])e)?")
 def full_scale(values: NDArray[Any]) -> NDArray[np.float32]:
     """Return real `values` as a new float32 array, integers scaled as SigMF and WAV define."""
     if values.dtype == INT24:
-        padded = np.zeros((*values.shape, 4), np.uint8)
-        padded[..., 1:] = values[..., None].view(np.uint8)
-        values = padded.view("<i4")[..., 0]
+        # Read four bytes every three, and clear the one that belongs to the value before.
+        words = np.ndarray(values.size, "<i4", b"\0" + values.tobytes(), strides=3)
+        values = (words & -256).reshape(values.shape)
     with np.errstate(all="ignore"):
         # Centring 32 unsigned bits in single precision would round a weak signal away.
         wide = values.dtype.kind == "u" and values.itemsize == 4

@@ -182,7 +182,7 @@ def test_a_draw_is_seeded_balanced_and_in_order(numbered, limit, seed):
         ({"modulation": LABELS.astype(object)}, {}, "pickled objects"),
         ({"snr_db": SNR[:7]}, {}, "snr_db must have one value for each of 30 frames"),
         ({"iq": IQ.real}, {}, "must be complex"),
-        ({"iq": np.where(IQ == IQ[7, 3], np.nan, IQ)}, {"snr_db": 4}, "frame 7 holds NaN"),
+        ({"iq": np.where(IQ[7, 3] == IQ, np.nan, IQ)}, {"snr_db": 4}, "frame 7 holds NaN"),
     ],
 )
 def test_bad_npz_is_explained(tmp_path, arrays, options, cause):
