@@ -1,0 +1,64 @@
+"""Teaches the receiver a user's own signal from a few recordings."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from amrkit.receiver.analysis import Finding
+from amrkit.receiver.observation import NOISE, UNKNOWN
+from amrkit.receiver.recogniser import Recogniser, check_model
+from amrkit.receiver.stream import as_recording, findings
+from amrkit.recordings import Recording
+from simulate.modulations import MODULATIONS, canonical_name
+
+_MOST_BURSTS = 4  # from each recording
+
+
+def enroll(recordings: Iterable[Any], label: str, *, model: Any = None) -> Recogniser:
+    """Return a model that also answers `label`. The networks, and `model` itself, are unchanged.
+
+    Parameters
+    ----------
+    recordings : iterable of paths, Recording objects or arrays of samples
+        About five, in each of which the signal is the one with the most energy.
+    label : str
+        A new name, or one enrolled before, to which these examples are added.
+    model : Recogniser or path, optional
+        By default the shipped model.
+    """
+    if not isinstance(label, str) or label.strip().lower() in ("", NOISE, UNKNOWN):
+        raise ValueError(
+            f"the label must be a name other than {NOISE} and {UNKNOWN}, not {label!r}"
+        )
+    recogniser = check_model(model)
+    name = canonical_name(label, strict=False)
+    if name in MODULATIONS and name in recogniser.classes_:
+        raise ValueError(f"the model already knows {name}; give your signal a name of its own")
+    is_single = isinstance(recordings, str | os.PathLike | Recording)
+    if is_single or (isinstance(recordings, np.ndarray) and recordings.ndim == 1):
+        recordings = [recordings]
+    rows = []
+    for source in recordings:
+        recording = as_recording(source)
+        best: list[Finding] = []
+        for finding in findings(recording, recogniser):
+            best = sorted([*best, finding], key=_energy, reverse=True)[:_MOST_BURSTS]
+        if not best:
+            raise ValueError(f"{recording.name}: there is no signal in it to enrol")
+        rows += [item.verdict.features for item in best if _is_repeat(item, best[0])]
+    if not rows:
+        raise ValueError("no recording was given to enrol")
+    return recogniser.enrolled(np.array(rows), label)
+
+
+def _energy(finding: Finding) -> float:
+    return finding.region.power * finding.region.length
+
+
+def _is_repeat(finding: Finding, strongest: Finding) -> bool:
+    apart = abs(finding.baseband.centre - strongest.baseband.centre)
+    return apart < 0.25 * strongest.baseband.bandwidth and _energy(finding) > 0.5 * _energy(
+        strongest
+    )

@@ -1,0 +1,59 @@
+"""One signal's features, by way of its symbol rate and its symbols."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amrkit.receiver.baseband import Baseband
+from amrkit.receiver.clock import Clues
+from amrkit.receiver.features import symbol_features, waveform_features
+from amrkit.receiver.network import Network
+from amrkit.receiver.symbols import Points, recover_points
+from simulate.modulations import MODULATIONS
+
+NOISE, UNKNOWN = "noise", "unknown"
+CLASSES = (*(name for name in MODULATIONS if name != "CPFSK"), NOISE, UNKNOWN)
+
+
+@dataclass(eq=False)
+class Observation:
+    """A signal's features, and what was worked out on the way to them."""
+
+    baseband: Baseband
+    rates: NDArray
+    evidence: NDArray
+    rate: float
+    points: Points
+    features: NDArray[np.float32]
+
+
+def with_class(evidence: NDArray, name: str | None) -> NDArray:
+    """Return the `evidence` for candidate rates, with columns that name the class if known."""
+    marks = np.zeros((len(evidence), len(CLASSES)), np.float32)
+    if name in CLASSES:
+        marks[:, CLASSES.index(name)] = 1
+    return np.hstack([evidence, marks])
+
+
+def rank_rates(ranker: Network, evidence: NDArray, name: str | None) -> NDArray:
+    """Return the log-odds that each candidate is the symbol rate."""
+    return np.diff(ranker.logits(with_class(evidence, name)))[:, 0]
+
+
+def observe(baseband: Baseband, ranker: Network) -> Observation:
+    """Return the features of `baseband`, at the symbol rate that `ranker` prefers."""
+    clues = Clues(baseband)
+    rates = clues.candidates()
+    evidence = clues.describe(rates)
+    odds = rank_rates(ranker, evidence, None)
+    best = int(np.argmax(odds))
+    rate = float(rates[best])
+    points = recover_points(baseband, rate)
+    parts = (
+        waveform_features(clues),
+        evidence[best],
+        odds[[best]],
+        symbol_features(clues, rate, points),
+    )
+    return Observation(baseband, rates, evidence, rate, points, np.concatenate(parts))
