@@ -1,5 +1,4 @@
 from .blind import LikelihoodClassifier as LikelihoodClassifier
-from .bound import Bound as Bound
 from .features import CumulantFeatures as CumulantFeatures
 from .hybrid import HybridClassifier as HybridClassifier
 from .knn import CumulantKNN as CumulantKNN

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from classifiers.base import FrameClassifier, Rows
 from classifiers.hypotheses import DISTINCT, declared, match, restore, store
-from classifiers.likelihood import blind_fit
+from simulate.likelihood import blind_fit
 
 
 class LikelihoodClassifier(FrameClassifier):

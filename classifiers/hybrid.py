@@ -11,8 +11,8 @@ from classifiers.base import FrameClassifier, Rows
 from classifiers.calibration import fit_temperature
 from classifiers.features import CumulantFeatures
 from classifiers.hypotheses import declared, match, restore, store
-from classifiers.labels import hold_out
-from classifiers.likelihood import blind_fit
+from simulate.labels import hold_out
+from simulate.likelihood import blind_fit
 from genetic import SuperCumulants
 
 _FEATURES = CumulantFeatures(extended=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classifiers.likelihood import blind_log_likelihoods, hypothesis
+from simulate.likelihood import blind_log_likelihoods, hypothesis
 from simulate.modulations import MODULATIONS, Modulation, canonical_name, resolve
 
 Stored = dict[str, Any]

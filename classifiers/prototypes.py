@@ -10,7 +10,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from classifiers.labels import UNKNOWN, check_labels, hold_out, mark_unknown
+from simulate.labels import UNKNOWN, check_labels, hold_out, mark_unknown
 from simulate.link import check_choice
 
 __all__ = ["UNKNOWN", "PrototypeHead", "check_labels", "check_rate", "hold_out", "mark_unknown"]

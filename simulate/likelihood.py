@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from classifiers import _likelihood_kernel
+from simulate import _likelihood_kernel
 from cumulants import as_frames, unit_frames
 from cumulants.compiled import in_blocks
 from simulate.modulations import Modulation, resolve

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
-from classifiers.likelihood import log_likelihoods
+from simulate.likelihood import log_likelihoods
 from simulate import Frames, Link, Modulation
 from simulate.noise import phasor
 
