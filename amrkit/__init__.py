@@ -1,0 +1,5 @@
+"""Automatic modulation recognition: recordings, named methods, data sets and model files."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -123,7 +123,7 @@ class Link:
         }
         for setting in fields(self):
             value = getattr(self, setting.name)
-            if setting.metadata and value is not setting.default:
+            if setting.metadata and not (value is None and setting.default is None):
                 tidy[setting.name] = _check_range(setting.name, value, *setting.metadata["limits"])
         vars(self).update(tidy)
         if not 0 <= self.cyclic_prefix <= 1:
@@ -140,9 +140,15 @@ class Link:
     @classmethod
     def from_options(cls, **options: Any) -> "Link":
         """Return a link, listing the valid settings if one is mistyped."""
-        for name in options:
-            check_choice("setting", name, [setting.name for setting in fields(cls)])
+        cls.check_names(options)
         return cls(**options)
+
+    @classmethod
+    def check_names(cls, options: dict[str, Any]) -> None:
+        """Refuse any key that is not a setting."""
+        valid = [setting.name for setting in fields(cls)]
+        if stray := [name for name in options if name not in valid]:
+            raise ValueError(f"unknown setting {stray[0]!r}; choose from {', '.join(valid)}")
 
     @property
     def at_symbol_rate(self) -> bool:

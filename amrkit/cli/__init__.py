@@ -1,0 +1,74 @@
+"""The command line. Each command's module imports what is heavy only when it runs."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from amrkit.cli import classify, enroll, evaluate, generate, sweep, train
+from simulate.files import printable
+
+_COMMANDS = (classify, sweep, generate, train, evaluate, enroll)
+_EXAMPLES = """\
+examples:
+  amrkit classify capture.sigmf-meta --plot
+  amrkit sweep --channel rayleigh
+  amrkit train --method hybrid --out hybrid.amr
+  amrkit COMMAND --help"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+        # Left alone, argparse takes -10,-5 and -1e-3 for options.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print("amrkit", version("amrkit"))
+        parser.exit()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 0, 1 for a fault, 2 for misuse, 130 for Ctrl-C."""
+    parser = _Parser(
+        prog="amrkit", description="Automatic modulation recognition.", epilog=_EXAMPLES
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in _COMMANDS:
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(run=module.run)
+        module.configure(command)
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        args = parser.parse_args(words or ["--help"], argparse.Namespace(words=words))
+        status = args.run(args)
+        sys.stdout.flush()
+        return int(status)
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes on exit
+        return 141
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        print(f"amrkit: error: {printable(_explain(error))}", file=sys.stderr)
+        return 1
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory; ask for fewer or shorter frames"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return " ".join(str(error).split())

@@ -1,0 +1,5 @@
+"""Any estimators over a grid of conditions: tables, plots and a report."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,113 @@
+"""Options that several commands share: which frames, and where results go."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any
+
+from amrkit.cli.values import levels, listed, names, number, numbers, setting
+from amrkit.methods import METHODS
+
+LISTS = """\
+Lists take commas or spaces, and first:last:step is a grid: --snr -10:20:5. With low..high each
+frame draws its own value: --carrier-offset -0.001..0.001."""
+
+METHOD_HELP = "methods:\n" + "\n".join(f"  {k:<11} {m.summary}" for k, m in METHODS.items())
+
+_LINK = ("channel", "n_samples", "samples_per_symbol", "carrier_offset")
+
+
+def add_frames(parser: argparse.ArgumentParser, frames: str, snr: str) -> Any:
+    """Add the options that describe frames, given the help of --frames and --snr."""
+    group = parser.add_argument_group("frames")
+    add = group.add_argument
+    usual = "default: BPSK,QPSK,8PSK,16QAM,64QAM; or `all`"
+    add("--modulations", **listed(names, "NAME"), help=usual)
+    add("--snr", dest="snr_db", **listed(levels, "DB"), help=snr)
+    add("--frames", dest="n_frames", type=number, metavar="N", help=frames)
+    add("--samples", dest="n_samples", **listed(numbers, "N"), help="per frame (default: 512)")
+    channels = "awgn (default), rayleigh, rician, multipath, doppler, rayleigh-envelope"
+    add("--channel", **listed(names, "NAME"), help=channels)
+    add("--samples-per-symbol", **listed(numbers, "X"), help="may be fractional (default: 1)")
+    add("--carrier-offset", **listed(numbers, "X"), help="in cycles per sample (default: 0)")
+    other = "any other setting of simulate.Link, such as roll_off=0.25; may be repeated"
+    add("--set", type=setting, action="append", default=[], metavar="NAME=VALUE", help=other)
+    add("--seed", type=number, default=0, metavar="N", help="default: 0")
+    return group
+
+
+def given(args: argparse.Namespace, *options: str) -> dict[str, Any]:
+    """Return those of the options that were typed."""
+    return {name: value for name in options if (value := getattr(args, name, None)) is not None}
+
+
+def frame_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the typed options as arguments of `run_sweep`."""
+    settings = given(args, "modulations", "snr_db", "n_frames", *_LINK) | dict(args.set)
+    if [name.lower() for name in settings.get("modulations", [])] == ["all"]:
+        from simulate import MODULATIONS
+
+        settings["modulations"] = [name for name in MODULATIONS if name != "CPFSK"]  # it is MSK
+    if args.set:
+        from simulate import Link
+
+        Link.check_names(dict(args.set))
+    return settings
+
+
+def one_condition(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings of the link among `settings`, of which each must have one value."""
+    condition = {"n_samples": 512}
+    for name, values in settings.items():
+        if name.startswith("path_"):
+            condition[name] = values
+        elif name not in ("modulations", "snr_db", "n_frames"):
+            if len(values) > 1:
+                raise ValueError(f"{name} takes one value here; only a sweep takes several")
+            condition[name] = values[0]
+    return condition
+
+
+def is_oversampled(settings: dict[str, Any]) -> bool:
+    """Return whether frames with these settings may hold several samples per symbol."""
+    return "dataset" in settings or settings.get("samples_per_symbol", 1) not in (1, [1])
+
+
+def read_frames(args: argparse.Namespace, most: Any, snr_db: Any = None) -> Any:
+    """Return the chosen part of --dataset, with at `most` so many frames per class and SNR."""
+    from amrkit.datasets import read_dataset
+    from simulate.link import check_count
+
+    if stray := sorted(given(args, *_LINK) | dict(args.set)):
+        raise ValueError(f"{stray[0]} sets how frames are simulated, so --dataset cannot take it")
+    chosen = args.modulations
+    if chosen is not None:
+        everything = [name.lower() for name in chosen] == ["all"]
+        chosen = None if everything else chosen + (getattr(args, "unknown", None) or [])
+    seed = check_count("seed", args.seed, 0, 2**63)
+    snr_db = args.snr_db or snr_db
+    return read_dataset(args.dataset, modulations=chosen, snr_db=snr_db, max_frames=most, rng=seed)
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    """Add --jobs and --scheduler."""
+    add = parser.add_argument_group("workers, which do not change the result").add_argument
+    add("--jobs", type=int, metavar="N", help="local processes (default: one per core)")
+    add("--scheduler", metavar="ADDRESS", help="use a Dask cluster, such as tcp://host:8786")
+
+
+def add_out_file(parser: argparse.ArgumentParser, what: str) -> None:
+    """Add --out and --force."""
+    parser.add_argument("--out", "-o", type=Path, required=True, metavar="FILE", help=what)
+    parser.add_argument("--force", action="store_true", help="replace that file if it exists")
+
+
+def check_out_file(path: Path, force: bool) -> None:
+    """Refuse, before any work, a file that exists or could not be written."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; --out needs a file name")
+    if path.exists() and not force:
+        raise ValueError(f"{path} exists; choose another --out, or replace it with --force")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):
+        raise ValueError(f"cannot write into {path.parent}; choose another --out")

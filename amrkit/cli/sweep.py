@@ -1,0 +1,130 @@
+"""Compare methods over SNRs and channels, on the same frames."""
+
+import argparse
+import hashlib
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from amrkit.cli import options
+from amrkit.cli.values import levels, listed, names, number
+from amrkit.methods import METHODS, PAPER_SUPER, make_method
+from simulate.files import printable
+
+_EXAMPLES = f"""\
+{options.LISTS}
+
+{options.METHOD_HELP}
+
+examples:
+  python -m simulate.sweep --channel rayleigh
+  python -m simulate.sweep --snr -10:20:5 --modulations BPSK,QPSK,8PSK --samples 128,1024
+  python -m simulate.sweep --carrier-offset 0,1e-4,1e-3 --methods super,likelihood,hybrid
+  python -m simulate.sweep --samples-per-symbol 8 --unknown 32QAM,GMSK --methods hybrid,deep
+  python -m simulate.sweep --preset paper
+  python -m simulate.sweep --preset fsos --dataset RML2016.10a_dict.pkl
+
+An interrupted sweep resumes when the same command is run again."""
+
+_USUAL = {None: ["knn", "super", "hybrid", "bound"], "paper": ["super"], "fsos": ["fsos"]}
+_TEST_FRACTION = 0.2
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
+    parser.epilog = _EXAMPLES
+    add = parser.add_argument
+    add("--methods", **listed(names, "NAME"), help="default: knn,super,hybrid,bound")
+    presets = "paper: the super-cumulant paper's protocol; fsos: FSOS-AMC's"
+    add("--preset", type=str.lower, choices=["paper", "fsos"], help=presets)
+    add("--out", metavar="DIR", help="default: a folder under results/, named for the settings")
+    add("--quiet", action="store_true", help="show no progress")
+
+    frames = "test frames per modulation and SNR (default: 500)"
+    add = options.add_frames(parser, frames, "of the test frames (default: 0:20:5)").add_argument
+    add("--unknown", **listed(names, "NAME"), help="classes to test but never train on")
+    add("--dataset", metavar="FILE", help="split a RadioML or npz file 80/20, and simulate nothing")
+
+    add = parser.add_argument_group("training").add_argument
+    usual = "default: 0:20:1, and as far as --snr reaches"
+    add("--train-snr", dest="train_snr_db", **listed(levels, "DB"), help=usual)
+    add(
+        "--train-frames", dest="n_train", type=number, metavar="N", help="per class (default: 3150)"
+    )
+    add("--steps", type=number, metavar="N", help="of the deep methods (default: by the data)")
+    options.add_workers(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Run the sweep, print its table and save its files."""
+    from amrkit.modelfile import load, save
+    from simulate.link import check_choice, check_count
+    from simulate.sweep import run_sweep
+    from simulate.sweep.presets import PRESETS
+
+    chosen = [check_choice("method", name, METHODS) for name in args.methods or _USUAL[args.preset]]
+    preset = PRESETS.get(args.preset, {})
+    if args.dataset:
+        most = args.n_frames
+        if most is not None:
+            most = round(check_count("--frames", most, 1, 10**8) / _TEST_FRACTION)
+        frames = options.read_frames(args, most, preset.get("snr_db"))
+        settings = {"dataset": frames, "test_fraction": _TEST_FRACTION}
+    else:
+        settings = options.frame_settings(args)
+    settings |= options.given(args, "unknown", "train_snr_db", "n_train", "seed")
+
+    oversampled = options.is_oversampled(preset | settings)
+    methods = {
+        name: make_method(name, oversampled=oversampled, **_params(name, args)) for name in chosen
+    }
+    out = args.out or _usual_folder(args)
+    result = run_sweep(
+        methods,
+        out=out,
+        preset=args.preset,
+        jobs=args.jobs,
+        scheduler=args.scheduler,
+        progress=not args.quiet,
+        model_files=(save, load),
+        command=repeat_command("python -m simulate.sweep", args.words[1:]),
+        **settings,
+    )
+    show_result(result, out)
+    return 0
+
+
+def repeat_command(start: str, words: list[str]) -> str:
+    """Return the command as typed, less the options that do not change the result."""
+    ignored = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for option in ("--out", "--jobs", "--scheduler"):
+        ignored.add_argument(option)
+    ignored.add_argument("--quiet", action="store_true")
+    return f"{start} {shlex.join(ignored.parse_known_args(words)[1])}".strip()
+
+
+def show_result(result: Any, out: str | Path | None) -> None:
+    """Print the table, and say where the files are."""
+    print(result)
+    if out:
+        print(printable(f"Tables, figures and report: {Path(out, 'report.html')}"), file=sys.stderr)
+
+
+def _params(name: str, args: argparse.Namespace) -> dict[str, Any]:
+    if METHODS[name].is_deep:
+        return {"progress": False, **options.given(args, "steps")}
+    if name == "bound":
+        return {"optional": not args.methods}
+    return PAPER_SUPER if (name, args.preset) == ("super", "paper") else {}
+
+
+def _usual_folder(args: argparse.Namespace) -> Path:
+    """The same settings give the same folder, so that running again resumes."""
+    from importlib.metadata import version
+
+    idle = ("out", "jobs", "scheduler", "quiet", "run", "words")
+    settings = sorted(item for item in vars(args).items() if item[0] not in idle)
+    digest = hashlib.sha256(ascii([version("amrkit"), settings]).encode()).hexdigest()[:8]
+    kind = args.preset or ("dataset" if args.dataset else (args.channel or ["awgn"])[0].lower())
+    return Path("results", f"{kind}-{digest}")

@@ -1,0 +1,86 @@
+"""Train one method, on a data set or on simulated frames, and write a model file."""
+
+import argparse
+import sys
+from typing import Any
+
+from amrkit.cli import options
+from amrkit.cli.values import number
+from amrkit.methods import METHODS, make_method
+from simulate.files import printable
+
+_EXAMPLES = f"""\
+{options.METHOD_HELP.rpartition(chr(10))[0]}
+
+examples:
+  amrkit train --method hybrid --channel rayleigh --out hybrid.amr
+  amrkit train --method deep --dataset frames.npz --out deep.amr
+
+A deep method keeps FILE.checkpoint beside --out, and resumes when the same command is run again."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
+    parser.epilog = _EXAMPLES
+    add = parser.add_argument
+    add("--method", default="hybrid", metavar="NAME", help="default: hybrid")
+    options.add_out_file(parser, "the model file to write, usually NAME.amr")
+    share = "the share of known frames to call unknown (default: 0.05)"
+    add("--false-reject-rate", type=float, metavar="X", help=share)
+    add("--steps", type=number, metavar="N", help="of a deep method (default: by the data)")
+    add("--device", help="of a deep method: cpu or cuda (default: a GPU if there is one)")
+    frames = "per modulation and SNR (default: 150, or all of a data set)"
+    add = options.add_frames(parser, frames, "default: 0:20:1, or all of a data set").add_argument
+    add("--dataset", metavar="FILE", help="train on a RadioML or npz file, and simulate nothing")
+
+
+def run(args: argparse.Namespace) -> int:
+    """Train and save."""
+    from amrkit.modelfile import save
+    from classifiers.prototypes import check_rate
+    from simulate.link import check_choice, check_count
+    from simulate.sweep.tasks import fit, seeded_copy
+
+    name = check_choice("method", args.method, [name for name in METHODS if name != "bound"])
+    seed = check_count("seed", args.seed, 0, 2**32 - 1)
+    params = options.given(args, "false_reject_rate", "steps", "device")
+    check_rate(params.get("false_reject_rate", 0))
+    checkpoint = args.out.with_name(args.out.name + ".checkpoint")
+    if METHODS[name].is_deep:
+        params |= {"checkpoint": str(checkpoint), "progress": True}
+    elif stray := sorted(params.keys() & {"steps", "device"}):
+        raise ValueError(f"--{stray[0]} is for the deep methods, not {name}")
+    settings = {"dataset": args.dataset} if args.dataset else options.frame_settings(args)
+    model = make_method(name, oversampled=options.is_oversampled(settings), **params)
+    options.check_out_file(args.out, args.force)
+
+    frames = _recorded(args) if args.dataset else _simulated(settings, seed)
+    model = seeded_copy(model, seed)
+    fit(model, frames)
+    if METHODS[name].is_deep:
+        model.set_params(checkpoint=None, progress="auto", device=None)  # of this machine only
+    save(model, args.out)
+    if METHODS[name].is_deep:
+        checkpoint.unlink(missing_ok=True)
+    classes = ", ".join(map(str, model.classes_))
+    message = f"Trained {name} on {len(frames):,} frames of {classes}; wrote {args.out}"
+    print(printable(message), file=sys.stderr)
+    return 0
+
+
+def _recorded(args: argparse.Namespace) -> Any:
+    from simulate.sweep.recorded import with_groups
+
+    return with_groups(options.read_frames(args, args.n_frames))
+
+
+def _simulated(settings: dict[str, Any], seed: int) -> Any:
+    from simulate.link import check_count
+    from simulate.modulations import resolve
+    from simulate.sweep.presets import REFERENCE
+    from simulate.sweep.simulated import training_batch, training_snrs
+
+    snrs, count = settings.get("snr_db") or training_snrs([]), settings.get("n_frames")
+    n_train = None if count is None else check_count("--frames", count, 1, 10**9) * len(snrs)
+    modulations = resolve(settings.get("modulations", REFERENCE))
+    return training_batch(modulations, options.one_condition(settings), snrs, n_train, seed)()
