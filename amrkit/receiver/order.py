@@ -6,7 +6,7 @@ from scipy.special import softmax
 from amrkit.receiver.observation import Observation
 from amrkit.receiver.spectra import Samples
 from amrkit.receiver.symbols import Points, lock_carrier, recover_points
-from classifiers.likelihood import blind_fit
+from simulate.likelihood import blind_fit
 from simulate.modulations import MODULATIONS, Modulation
 
 _SYMMETRY = {"OOK": 1, "BPSK": 2, "PAM4": 2, "8PSK": 8, "16APSK": 12, "32APSK": 16}

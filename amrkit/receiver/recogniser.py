@@ -17,7 +17,7 @@ from amrkit.receiver.network import Network
 from amrkit.receiver.observation import CLASSES, NOISE, UNKNOWN, Observation, observe, rank_rates
 from amrkit.receiver.order import constellation_of, settle
 from amrkit.receiver.spectra import Samples
-from classifiers.labels import hold_out
+from simulate.labels import hold_out
 from classifiers.prototypes import PrototypeHead
 from simulate.modulations import MODULATIONS
 
