@@ -25,3 +25,15 @@ def reading(name: object) -> Iterator[None]:
         if type(error) is not ValueError:
             cause = f"the file is damaged or cut off ({cause})"
         raise UnreadableError(f"{name}: {cause}") from error
+
+
+def explain(error: Exception, name: str | None = None) -> str:
+    """Return one line on an error, which names the file `name` unless it names one already."""
+    if isinstance(error, OSError) and error.strerror:
+        name, text = error.filename or name, error.strerror
+    elif isinstance(error, ValueError | OSError | ImportError):
+        text = str(error)
+    else:
+        text = f"{type(error).__name__}: {error}"
+    named = name is None or isinstance(error, UnreadableError) or text.startswith(f"{name}: ")
+    return text if named else f"{name}: {text}"

@@ -27,7 +27,6 @@ def hertz(text: str) -> float:
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     parser.epilog = _EXAMPLES
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.add_argument(
         "files",
         nargs="+",
@@ -79,13 +78,14 @@ def run(args: argparse.Namespace) -> int:
     from amrkit.outputs.batch import Batch
     from amrkit.outputs.survey import Request
     from amrkit.recordings.opening import is_pipe
+    from simulate.sweep.workers import check_jobs
 
     if args.annotate and any(map(is_pipe, args.files)):
         raise ValueError("--annotate needs a file, not a pipe; use --json to keep the results")
     if args.out and not args.plot:
         raise ValueError("--out is the folder for pictures; add --plot")
-    if args.jobs is not None and args.jobs < 1:
-        raise ValueError(f"--jobs must be at least 1, not {args.jobs}")
+    if args.jobs is not None:
+        check_jobs(args.jobs)
     model = args.model and os.path.abspath(args.model)
     request = Request(input_options(args), model, args.annotate, args.plot)
     request.load_model()

@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from amrkit.faults import explain
 from amrkit.recordings import open_recording
 from amrkit.recordings.opening import is_pipe
 from amrkit.recordings.sigmf import find_metadata, is_archive
 from simulate.files import printable
+from simulate.sweep.workers import run_tasks
 
 from .picture_files import write_picture
-from .survey import Report, Request, explain, survey, survey_whole
+from .survey import Report, Request, survey, survey_whole
 from .text import answer, json_line
 from .watching import Watcher, progress_bar, show
 
@@ -84,8 +86,6 @@ class Batch:
             raise KeyboardInterrupt
 
     def _run_on_workers(self, names: list[str], jobs: int | None, scheduler: str | None) -> None:
-        from simulate.sweep.workers import run_tasks
-
         tasks = [(name, self.request) for name in names]
         with progress_bar(total=len(names), unit="file") as bar:
             for report, signals in run_tasks(survey_whole, tasks, jobs, scheduler):

@@ -172,7 +172,9 @@ def _draw_close_up(axes: Axes, signal: Signal, sample_rate: float | None) -> Non
     """Draw a constellation if there are symbols, else a histogram of envelope or frequency."""
     facts = [f"SNR {signal.snr_db:.0f} dB"]
     if period := signal.samples_per_symbol:
-        facts.append(quantity(sample_rate / period, "Bd") if sample_rate else f"{period:.4g} S/Bd")
+        facts.append(
+            quantity(sample_rate / period, "Bd") if sample_rate else f"{period:.4g} samples"
+        )
     sure = f" ({signal.confidence:.0%})" if signal.confidence else ""
     axes.set_title(f"{_name(signal)}{sure}\n{', '.join(facts)}", fontsize=9)
     axes.set_box_aspect(1)

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 import amrkit
 from amrkit import receiver
+from amrkit.faults import explain
 from amrkit.receiver.signals import Signal
 from amrkit.recordings import Recording, open_recording
+from simulate.sweep.workers import one_thread
 
 from .annotations import Annotator
 from .picture_files import stamp
@@ -74,7 +76,8 @@ def survey(
     `watch` may wrap the recording, to follow its progress.
     """
     try:
-        yield from _survey(report, request, watch)
+        with one_thread():
+            yield from _survey(report, request, watch)
     except Exception as error:
         report.errors.append(explain(error, report.name))
         report.annotator = None
@@ -84,14 +87,6 @@ def survey_whole(name: str, request: Request) -> tuple[Report, list[Signal]]:
     """Return the results of `survey` at once, as a worker must."""
     report = Report(name)
     return report, [without_samples(signal) for signal in survey(report, request)]
-
-
-def explain(error: Exception, name: str) -> str:
-    """Return one line on an error, naming the file."""
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename or name}: {error.strerror}"
-    text = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
-    return text if text.startswith(f"{name}: ") else f"{name}: {text}"
 
 
 def _survey(

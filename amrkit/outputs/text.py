@@ -21,10 +21,14 @@ _PREFIXES = {-6: "u", -3: "m", 0: "", 3: "k", 6: "M", 9: "G"}
 
 def json_line(signal: Signal) -> str:
     """Return one line of strict JSON, in ASCII."""
-    values = ((key, getattr(signal, key)) for key in JSON_FIELDS)
-    return json.dumps(
-        {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in values}
-    )
+    return json.dumps({key: _plain(getattr(signal, key)) for key in JSON_FIELDS})
+
+
+def _plain(value: object) -> object:
+    """Return a number to the seven digits that single-precision samples can support."""
+    if not isinstance(value, float):
+        return value
+    return float(f"{value:.7g}") if math.isfinite(value) else None
 
 
 def without_samples(signal: Signal) -> Signal:
@@ -114,24 +118,25 @@ class Table:
         if not self._rows:
             return "  no signals"
         ordered = sorted(self._rows.items(), key=lambda item: (item[0][0], -item[1].n_samples))
-        cells = [self._cells(emitter, name, row) for (emitter, name, _), row in ordered]
+        highest = max(abs(center) for _, _, center in self._rows)
+        cells = [self._cells(emitter, name, row, highest) for (emitter, name, _), row in ordered]
         return _align([list(cells[0]), *(list(row.values()) for row in cells)])
 
-    def _cells(self, emitter: int, name: str, row: _Row) -> dict[str, str]:
+    def _cells(self, emitter: int, name: str, row: _Row, highest: float) -> dict[str, str]:
         rate = self._sample_rate
         offset, bandwidth = row.typical("offset") or 0, row.typical("bandwidth") or 0
         period, confidence = row.typical("samples_per_symbol"), row.typical("confidence")
         if not rate:
             spectrum = {
-                "cycles/sample": f"{offset:+.4f}",
+                "cycles/sample": f"{offset:+z.4f}",
                 "bandwidth": f"{bandwidth:.3g}",
                 "samples/symbol": f"{period:.4g}" if period else "-",
             }
         else:
-            hertz = round(offset * rate + (row.center or 0), 0 if rate > 100 else 6)
-            tuned = any(other.center for other in self._rows.values())
             spectrum = {
-                "frequency" if tuned else "offset": quantity(hertz, "Hz", 7 if row.center else 4),
+                "frequency" if highest else "offset": _frequency(
+                    offset * rate + (row.center or 0), highest, rate
+                ),
                 "bandwidth": quantity(bandwidth * rate, "Hz", 3),
                 "symbol rate": quantity(rate / period, "Bd") if period else "-",
             }
@@ -145,6 +150,13 @@ class Table:
             "from": duration(row.start, rate),
             "on air": duration(row.n_samples, rate),
         }
+
+
+def _frequency(hertz: float, highest_center: float, sample_rate: float) -> str:
+    """Return a frequency in one unit for the whole table, to 1/10,000 of the sample rate."""
+    multiple, letter = prefix_for(highest_center + sample_rate / 2)
+    decimals = max(0, math.ceil(math.log10(multiple / sample_rate) + 4))
+    return f"{hertz / multiple:z.{decimals}f} {letter}Hz"
 
 
 def _align(rows: list[list[str]]) -> str:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any
 
 from numpy.typing import NDArray
@@ -101,7 +101,7 @@ class Metadata:
     def data_name(self, own_name: str, exists: Callable[[str], bool]) -> str:
         """Return the name of the data file beside the metadata file called `own_name`."""
         names = [own_name[: -len(META)] + suffix for suffix in (DATA, DATA.upper())]
-        if dataset := PureWindowsPath(str(self.fields.get("core:dataset") or "")).name:
+        if dataset := PurePath(str(self.fields.get("core:dataset") or "")).name:
             # A pair that was copied or renamed still gives its old name here.
             names.insert(len(names) if dataset.lower().endswith(DATA) else 0, dataset)
         if found := next(filter(exists, names), None):

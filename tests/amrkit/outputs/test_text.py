@@ -27,8 +27,8 @@ def test_bursts_are_grouped_by_emitter(make_signal):
         table.add(make_signal(start, snr_db=snr_db), 433e6)
     assert ["|".join(row) for row in cells(table)] == [
         "emitter|modulation|confidence|frequency|bandwidth|symbol rate|SNR|bursts|from|on air",
-        "1|QPSK|90%|433.1 MHz|20 kHz|12.5 kBd|12 dB|3|2 ms|600 us",
-        "2|unknown PSK|90%|433.1 MHz|20 kHz|-|15 dB|1|100 us|200 us",
+        "1|QPSK|90%|433.1000 MHz|20 kHz|12.5 kBd|12 dB|3|2 ms|600 us",
+        "2|unknown PSK|90%|433.1000 MHz|20 kHz|-|15 dB|1|100 us|200 us",
     ]
 
 

@@ -1,0 +1,186 @@
+import contextlib
+import io
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import sigmf
+import soundfile
+
+from amrkit.cli import main
+from amrkit.cli.classify import hertz
+from simulate.scenes import Emission, compose
+
+RATE = ["--sample-rate", "1M"]
+COMMAND = [sys.executable, "-c", "import sys, amrkit.cli; sys.exit(amrkit.cli.main())", "classify"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="sends signals")
+
+
+@pytest.fixture(scope="module")
+def levels():
+    """I and Q of a QPSK and a 2FSK burst, as multiples of 1/128."""
+    emissions = [
+        Emission("QPSK", 4000, 12_000, 0.2, 10, 25),
+        Emission("2FSK", 14_000, 12_000, -0.25, 20, 25, {"index": 1.0}),
+    ]
+    iq = compose(emissions, 32_768, rng=0)
+    return np.round(128 * iq.view(np.float32)).reshape(-1, 2).astype(int)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, levels):
+    monkeypatch.chdir(tmp_path)
+    (levels + 128).astype("u1").tofile("a.cu8")
+    return tmp_path
+
+
+@pytest.fixture
+def classify(capsys):
+    def run(*arguments):
+        status = main(["classify", *arguments])
+        out, err = capsys.readouterr()
+        return status, [*map(json.loads, out.splitlines())] if "--json" in arguments else out, err
+
+    return run
+
+
+def by_file(lines):
+    found = {}
+    for line in lines:
+        found.setdefault(line.pop("file"), []).append(line)
+    return found
+
+
+def test_every_format_gives_the_same_answer(classify, levels, monkeypatch):
+    iq, words = (levels @ [1, 1j] / 128).astype("c8"), (256 * levels).astype("<i2")
+    levels.astype("i1").tofile("a.CS8")
+    words.tofile("a.complex32s")
+    iq.tofile("a.cfile")
+    np.save("a.npy", np.ascontiguousarray(words.T))
+    for subtype in "PCM_U8", "PCM_24":
+        soundfile.write(f"{subtype}.wav", words, 1_000_000, subtype, format="RF64")
+    sigmf.fromarray(iq).tofile("b")
+    sigmf.fromarray(iq).tofile("c.sigmf.gz")
+    names = sorted(os.listdir())
+    status, lines, _ = classify("--json", *RATE, *names)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(iq.tobytes()))))
+    found = by_file(lines + classify("--json", *RATE, "--format", "cf32", "-")[1])
+
+    assert status == 0
+    assert set(found) == {*names, "-"} - {"b.sigmf-data"}
+    assert all(signals == found["a.cu8"] for signals in found.values())
+    qpsk, fsk = sorted(found["a.cu8"], key=lambda line: line["start_sample"])
+    assert (qpsk["modulation"], fsk["modulation"]) == ("QPSK", "2FSK")
+    assert (qpsk["offset_hz"], fsk["offset_hz"]) == pytest.approx((2e5, -2.5e5), abs=3000)
+    assert (qpsk["symbol_rate_hz"], fsk["symbol_rate_hz"]) == pytest.approx((1e5, 5e4), rel=0.01)
+
+
+@pytest.mark.parametrize("gain_db", [-500, -91, 77, 500])
+def test_gain_changes_only_the_power(classify, levels, gain_db):
+    (levels / 128 * 10 ** (gain_db / 20)).astype("f4").tofile("b.cf32")
+    found = by_file(classify("--json", "a.cu8", "b.cf32")[1])
+    for plain, scaled in zip(found["a.cu8"], found["b.cf32"], strict=True):
+        assert scaled.pop("power_dbfs") - plain.pop("power_dbfs") == pytest.approx(gain_db, abs=0.1)
+        for key in "offset_hz", "bandwidth_hz", "symbol_rate_hz":
+            assert plain.pop(key) is scaled.pop(key) is None
+        for key in "modulation", "family":
+            assert plain.pop(key) == scaled.pop(key)
+        assert scaled == pytest.approx(plain, rel=0.02)
+
+
+def test_bad_files_do_not_stop_the_others(classify, folder):
+    (folder / "b.bin").write_bytes(b"1234")
+    np.full(10, np.nan, "c8").tofile("c.cf32")
+    status, out, err = classify("b.bin", "c.cf32", "absent.cu8", "a.cu8")
+    assert status == 1
+    assert "QPSK" in out and "2FSK" in out
+    causes = ["b.bin: its format is unknown; give --format", "c.cf32: sample 0", "absent.cu8: No"]
+    assert all(cause in line for cause, line in zip(causes, err.splitlines(), strict=True))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["-", "--annotate"],
+        ["a.cu8", "--format", "mp3"],
+        ["a.cu8", "--sample-rate", "1e99"],
+        ["a.cu8", "--jobs", "0"],
+        ["a.cu8", "--model", "a.cu8"],
+    ],
+)
+def test_bad_options_are_refused_once_before_any_work(classify, arguments):
+    status, out, err = classify("other.cu8", *arguments)
+    assert (status != 0, out, len(err.splitlines())) == (True, "", 1)
+    assert "other.cu8" not in err
+
+
+@posix_only
+def test_odd_names_stay_text_in_every_output(classify):
+    name = "=\x1b[2J\n$\\bad{$ <b>\udcff_433.92M_1000k.cu8"
+    os.rename("a.cu8", name)
+    status, out, err = classify(name, "--plot", "--out", "pictures", "--annotate")
+    assert status == 0
+    assert all(line.isprintable() for line in (out + err).split("\n"))
+    assert out.startswith(r"=\x1b[2J\n$\bad{$ <b>\udcff") and "434.12" in out
+    assert os.listdir("pictures") == [name.replace(".cu8", ".png")]
+    assert len(classify("--json", name.replace(".cu8", ".sigmf-meta"))[1]) == 2
+
+
+def test_workers_give_the_same_results_in_the_same_order(classify):
+    shutil.copy("a.cu8", "b.cu8")
+    arguments = ["--json", "--annotate", "b.cu8", "absent.cu8", "a.cu8"]
+    on_workers = classify(*arguments, "--jobs", "2")
+    assert len(sigmf.fromfile("b.sigmf-meta").get_annotations()) == 2
+    assert on_workers == classify(*arguments, "--jobs", "1")
+
+
+def test_small_files_start_no_workers(classify, monkeypatch):
+    monkeypatch.delattr("amrkit.outputs.batch.run_tasks")
+    shutil.copy("a.cu8", "b.cu8")
+    assert len(classify("--json", "a.cu8", "b.cu8")[1]) == 4
+
+
+def start_live(*arguments):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen([*COMMAND, "-", "--format", "cu8", *arguments], bufsize=0, **pipes)
+
+
+def feed(process, levels, n_repeats):
+    process.stdin.write((levels + 128).astype("u1").tobytes())
+    quiet = np.random.default_rng(0).normal(128, 128 * 10**-1.5 / 2**0.5, 2 << 20).round()
+    for _ in range(n_repeats):
+        process.stdin.write(quiet.astype("u1").tobytes())
+
+
+@posix_only
+def test_ctrl_c_on_a_live_stream_still_gives_the_table(levels):
+    with start_live() as process:
+        feed(process, levels, 1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+        assert b"QPSK" in process.stdout.read()
+        assert b"Traceback" not in process.stderr.read()
+
+
+@posix_only
+def test_json_comes_while_the_stream_is_open_and_a_closed_pipe_is_quiet(levels):
+    with start_live("--json") as process:
+        feed(process, levels, 4)
+        assert json.loads(process.stdout.readline())["file"] == "-"
+        process.stdout.close()
+        with contextlib.suppress(BrokenPipeError):
+            feed(process, levels, 4)
+        process.stdin.close()
+        assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("2.4e6", 2.4e6), ("250k", 25e4), ("433.92MHz", 433.92e6), ("2 MS/s", 2e6)]
+)
+def test_rates_as_they_are_typed(text, value):
+    assert hertz(text) == value
