@@ -44,10 +44,12 @@ class Annotator:
     @classmethod
     def of(cls, recording: Recording) -> "Annotator":
         """Return the annotator of `recording`, or say at once why it cannot have one."""
-        if recording.metadata_path:
+        if path := recording.metadata_path:
             with reading(recording.name):
-                Metadata.load(recording.metadata_path).segments("annotations")
-            return cls(recording.metadata_path, recording.sample_rate)
+                Metadata.load(path).segments("annotations")
+                if not path.stat().st_mode & 0o222:  # replacing it would ignore its permissions
+                    raise ValueError("it is read-only, so it cannot be annotated")
+            return cls(path, recording.sample_rate)
         layout = recording.layout
         if layout is None or layout.encoding.datatype is None:
             raise ValueError(

@@ -14,16 +14,23 @@ from amrkit.recordings import Recording
 from simulate.files import printable
 
 
+def _in_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
 def progress_bar(**options: Any) -> tqdm:
     """Return a bar on standard error that shows only in a terminal, and only for slow work."""
-    return tqdm(disable=None, delay=0.5, leave=False, dynamic_ncols=True, **options)
+    return tqdm(disable=not _in_terminal(), delay=0.5, leave=False, dynamic_ncols=True, **options)
 
 
 def show(text: str, *, message: bool = False) -> None:
     """Write a result, or a `message` to standard error, at once and clear of any bar."""
     stream = sys.stderr if message else sys.stdout
-    text = text.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
-    if stream.isatty() and sys.stderr.isatty():
+    if stream is None:  # closed by the shell
+        return
+    encoding = stream.encoding or "utf-8"
+    text = text.encode(encoding, "backslashreplace").decode(encoding)
+    if stream.isatty() and _in_terminal():
         sys.stderr.write("\r\x1b[K")
         sys.stderr.flush()
     print(text, file=stream, flush=True)

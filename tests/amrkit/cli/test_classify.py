@@ -131,6 +131,14 @@ def test_odd_names_stay_text_in_every_output(classify):
     assert len(classify("--json", name.replace(".cu8", ".sigmf-meta"))[1]) == 2
 
 
+def test_a_closed_standard_error_and_an_ascii_terminal_lose_no_results(monkeypatch):
+    os.rename("a.cu8", "é.cu8")
+    monkeypatch.setattr(sys, "stderr", None)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    assert main(["classify", "absent.cu8", "é.cu8"]) == 1
+    assert written.getvalue().startswith(rb"\xe9.cu8: 32,768 samples")
+
+
 def test_workers_give_the_same_results_in_the_same_order(classify):
     shutil.copy("a.cu8", "b.cu8")
     arguments = ["--json", "--annotate", "b.cu8", "absent.cu8", "a.cu8"]

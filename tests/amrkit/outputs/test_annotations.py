@@ -111,6 +111,12 @@ def test_an_unrelated_file_of_the_companions_name_is_left_alone(tmp_path, make_s
     assert (tmp_path / "a.sigmf-meta").read_text() == "{ half-written by hand"
 
 
+def test_read_only_metadata_is_refused(pair):
+    pair.chmod(0o444)
+    with pytest.raises(ValueError, match="read-only"):
+        annotate(pair, [])
+
+
 def test_what_sigmf_cannot_describe_is_refused(tmp_path):
     soundfile.write(tmp_path / "a.wav", COLUMNS, 8000, "PCM_24")
     with pytest.raises(ValueError, match="SigMF cannot describe"):
