@@ -49,13 +49,13 @@ class LikelihoodClassifier(FrameClassifier):
         given = declared(DISTINCT if self.modulations is None else self.modulations)
         self.classes_ = self.fitted_classes_ = np.array(sorted(given))
         self.constellations_ = [store(given[label]) for label in sorted(given)]
-        vars(self).pop("head_", None)
+        self.__dict__.pop("head_", None)
         return self
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, forgetting classes that came from the earlier ones."""
         if "modulations" in params:
-            vars(self).pop("constellations_", None)
+            self.__dict__.pop("constellations_", None)
         return super().set_params(**params)
 
     def _prepare(self, frames: NDArray[Any], codes: NDArray[np.intp]) -> None:

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from cumulants import CUMULANT_NAMES, as_frames, extract_cumulants
 from cumulants.compiled import in_blocks, kernel
 
+_DC_SHARE = 0.01
 _POWERS = (0.5, 1.5, 2.0)
 _EXTENSION = ["phase^4", "phase^8", *(f"C42^{power:g}" for power in _POWERS)]
 
@@ -59,6 +60,15 @@ class CumulantFeatures(TransformerMixin, BaseEstimator):
         """Return the name of each column of `transform`."""
         names = self._cumulant_names() + ["mean"] * (self.names is None)
         return np.array(names + _EXTENSION * self.extended, object)
+
+    def for_training(self, features: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the output of `transform` with "mean" blurred, as by a receiver's DC offset.
+
+        Among classes with no carrier that column is nearly constant. A learner would scale it up,
+        and then be thrown by the slightest DC in a test frame.
+        """
+        blur = np.random.default_rng(0).normal(0, _DC_SHARE, (len(features), 1))
+        return features + blur * (self.get_feature_names_out() == "mean")
 
     def _cumulant_names(self) -> list[str]:
         if self.names is not None:

@@ -1,4 +1,4 @@
-"""Likelihoods and super-cumulants, weighed together by a small network."""
+"""Likelihoods and super-cumulants, weighed together by small networks."""
 
 import warnings
 from typing import Any
@@ -11,28 +11,29 @@ from classifiers.base import FrameClassifier, Rows
 from classifiers.calibration import fit_temperature
 from classifiers.features import CumulantFeatures
 from classifiers.hypotheses import declared, match, restore, store
+from genetic import SuperCumulants
 from simulate.labels import hold_out
 from simulate.likelihood import blind_fit
-from genetic import SuperCumulants
+from simulate.link import check_count
+from simulate.sweep.workers import one_thread
 
 _FEATURES = CumulantFeatures(extended=True)
 _N_FEATURES = len(_FEATURES.get_feature_names_out())
-_UPDATES = 2500  # of the network, whatever the number of frames
 
 
 class HybridClassifier(FrameClassifier):
     """Stack blind likelihoods and super-cumulants, with calibrated probabilities.
 
-    The likelihoods say most where their model holds. The network learns from the training
-    frames how far that is, at each estimated SNR, and leans on the cumulants elsewhere. Classes
+    The likelihoods say most where their model holds. The networks learn from the training
+    frames how far that is, at each estimated SNR, and lean on the cumulants elsewhere. Classes
     without a constellation, such as FSK, are welcome.
 
     Parameters
     ----------
     modulations : list of str, or mapping from label to a name or to points, optional
         As for `LikelihoodClassifier`.
-    n_hidden : int
-        Units in the network's hidden layer.
+    n_networks : int
+        Averaged; each holds out other frames, on which the probabilities are calibrated.
     false_reject_rate : float
         Of ``predict(iq, reject=True)``, on frames of known classes.
     random_state : int or Generator, optional
@@ -42,19 +43,19 @@ class HybridClassifier(FrameClassifier):
     search_, weights_, history_
         As for `SuperCumulantKNN`.
     temperature_ : float
-        Divides the network's logits; set on held-out frames.
+        Divides the networks' logits; set on held-out frames.
     """
 
     def __init__(
         self,
         modulations: Any = None,
         *,
-        n_hidden: int = 48,
+        n_networks: int = 3,
         false_reject_rate: float = 0.05,
         random_state: Any = None,
     ) -> None:
         self.modulations = modulations
-        self.n_hidden = n_hidden
+        self.n_networks = n_networks
         self.false_reject_rate = false_reject_rate
         self.random_state = random_state
 
@@ -85,45 +86,47 @@ class HybridClassifier(FrameClassifier):
         return np.hstack([self.search_.transform(rows[:, :_N_FEATURES]), rows[:, _N_FEATURES:]])
 
     def _learn(self, rows: Rows, codes: NDArray[np.intp], groups: ArrayLike | None) -> None:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.neural_network import MLPClassifier
-
         rng = np.random.default_rng(self.random_state)
-        kept, held = hold_out(codes, 0.2, groups=groups, rng=rng)
         self.search_ = SuperCumulants(n_generations=300, random_state=int(rng.integers(1 << 32)))
-        self.search_.fit(rows[kept, :_N_FEATURES], codes[kept])
-        inputs = self._embed(rows)[kept]
-        mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
-
-        batch = min(256, len(kept))
-        network = MLPClassifier(
-            (self.n_hidden,),
-            alpha=0.02 * batch / 256 * max(1, 4000 / len(kept)),
-            batch_size=batch,
-            learning_rate_init=0.005,
-            max_iter=min(300, max(3, _UPDATES * batch // len(kept))),
-            n_iter_no_change=300,
-            random_state=int(rng.integers(1 << 32)),
-        )
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            network.fit((inputs - mean) / spread, codes[kept])
-        (first, last), (first_bias, last_bias) = network.coefs_, network.intercepts_
-        if last.shape[1] == 1:  # two classes share one logit
-            last, last_bias = np.pad(last, ((0, 0), (1, 0))), np.pad(last_bias, (1, 0))
-        self.layers_ = [
-            first / spread[:, None],
-            first_bias - mean / spread @ first,
-            last,
-            last_bias,
-        ]
-        self.temperature_ = 1.0
-        if len(held):
-            truth = codes[held, None] == np.arange(len(self.classes_))
-            self.temperature_ = fit_temperature(self._logits(rows[held]), truth)
-
-    def _logits(self, rows: Rows) -> Rows:
-        first, first_bias, last, last_bias = self.layers_
-        return np.maximum(self._embed(rows) @ first + first_bias, 0) @ last + last_bias
+        self.search_.fit(_FEATURES.for_training(rows[:, :_N_FEATURES]), codes)
+        inputs = self._embed(rows)
+        self.networks_, logits, truth = [], [], []
+        for _ in range(check_count("n_networks", self.n_networks, 1, 100)):
+            kept, held = hold_out(codes, 0.15, groups=groups, rng=rng)
+            self.networks_.append(_train(inputs[kept], codes[kept], rng))
+            logits.append(_logits(self.networks_[-1], inputs[held]))
+            truth.append(codes[held, None] == np.arange(len(self.classes_)))
+        held_logits, held_truth = np.vstack(logits), np.vstack(truth)
+        self.temperature_ = fit_temperature(held_logits, held_truth) if len(held_truth) else 1.0
 
     def _probabilities(self, rows: Rows) -> Rows:
-        return softmax(self._logits(rows) / self.temperature_, axis=1)
+        inputs = self._embed(rows)
+        logits = np.mean([_logits(network, inputs) for network in self.networks_], axis=0)
+        return softmax(logits / self.temperature_, axis=1)
+
+
+def _train(inputs: Rows, codes: NDArray[np.intp], rng: np.random.Generator) -> list[Rows]:
+    """Return the weights and biases of a network with one hidden layer."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPClassifier
+
+    mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
+    network = MLPClassifier(
+        (12 + 2 * int(codes.max()),),
+        solver="lbfgs",
+        alpha=min(4.0, len(codes) / 200),
+        max_iter=120,
+        random_state=int(rng.integers(1 << 32)),
+    )
+    # Threads only slow products this small.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), one_thread():
+        network.fit(((inputs - mean) / spread).astype(np.float32), codes)
+    (first, last), (first_bias, last_bias) = network.coefs_, network.intercepts_
+    if last.shape[1] == 1:  # two classes share one logit
+        last, last_bias = np.pad(last, ((0, 0), (1, 0))), np.pad(last_bias, (1, 0))
+    return [first / spread[:, None], first_bias - mean / spread @ first, last, last_bias]
+
+
+def _logits(network: list[Rows], inputs: Rows) -> Rows:
+    first, first_bias, last, last_bias = network
+    return np.maximum(inputs @ first + first_bias, 0) @ last + last_bias

@@ -20,7 +20,7 @@ class _Neighbours(FrameClassifier):
     def _remember(self, rows: Rows, codes: NDArray[np.intp], n_neighbors: Any) -> None:
         self.n_neighbors_ = min(check_count("n_neighbors", n_neighbors, 1, 100_000), len(rows))
         self.points_, self.codes_ = self._embed(rows).astype(np.float32), codes.astype(np.int32)
-        vars(self).pop("_tree", None)
+        self.__dict__.pop("_tree", None)
 
     def _probabilities(self, rows: Rows) -> Rows:
         if not hasattr(self, "_tree"):
@@ -28,7 +28,7 @@ class _Neighbours(FrameClassifier):
         points, n_classes, k = self._embed(rows), len(self.fitted_classes_), self.n_neighbors_
         votes = np.empty((len(points), n_classes))
         # A tie goes to the class with the nearer neighbours rather than the earlier name.
-        weights = 1 + 1e-9 * np.linspace(1, -1, k) ** 3 + 1e-12 * (np.arange(k) == 0)
+        weights = 1 + 1e-9 / np.arange(1, k + 1)
 
         def vote(start: int, stop: int) -> None:
             nearest = self.codes_[self._tree.query(points[start:stop], k)[1].reshape(-1, k)]
@@ -74,11 +74,13 @@ class CumulantKNN(_Neighbours):
         return CumulantFeatures(self.cumulants).transform(iq)
 
     def _learn(self, rows: Rows, codes: NDArray[np.intp], groups: ArrayLike | None) -> None:
-        self.mean_, spread = rows.mean(axis=0), rows.std(axis=0)
-        standard = (rows - self.mean_) / np.where(spread > 1e-9, spread, 1)
+        self.mean_ = rows.mean(axis=0)
+        spread = CumulantFeatures(self.cumulants).for_training(rows).std(axis=0)
+        spread[spread < 1e-9] = 1
+        standard = (rows - self.mean_) / spread
         # Turning to the principal axes changes no distance, and lets the tree prune far more.
         axes = np.linalg.eigh(standard.T @ standard)[1]
-        self.scaling_ = axes / np.where(spread > 1e-9, spread, 1)[:, None]
+        self.scaling_ = axes / spread[:, None]
         self._remember(rows, codes, self.n_neighbors)
 
     def _embed(self, rows: Rows) -> Rows:
@@ -153,7 +155,7 @@ class SuperCumulantKNN(_Neighbours):
     def _learn(self, rows: Rows, codes: NDArray[np.intp], groups: ArrayLike | None) -> None:
         shared = SuperCumulants().get_params().keys() & self.get_params().keys()
         self.search_ = SuperCumulants(**{name: getattr(self, name) for name in shared})
-        self.search_.fit(rows, codes)
+        self.search_.fit(self._features().for_training(rows), codes)
         usual = max(1, min(round(len(rows) ** 0.5 / 2), int(np.bincount(codes).min())))
         self._remember(rows, codes, usual if self.n_neighbors is None else self.n_neighbors)
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simulate import _likelihood_kernel
 from cumulants import as_frames, unit_frames
 from cumulants.compiled import in_blocks
+from simulate import _likelihood_kernel
 from simulate.modulations import Modulation, resolve
 
 _BLOCK = 1 << 15  # samples per task
@@ -31,7 +31,7 @@ class BlindFit(NamedTuple):
     @property
     def evidence(self) -> NDArray[np.float64]:
         """The log-likelihood above that of Gaussian noise."""
-        return self.log_likelihood + self.n_symbols * np.log(np.pi * np.e)
+        return self.log_likelihood + self.n_symbols * (np.log(np.pi) + 1)
 
 
 def hypothesis(constellation: Any) -> Modulation:

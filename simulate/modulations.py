@@ -54,8 +54,8 @@ class Modulation:
 
 
 def _unit(points: ArrayLike) -> NDArray[np.complex128]:
-    values = np.asarray(points, complex)
-    values = values / np.sqrt(np.mean(np.abs(values) ** 2))
+    values = np.array(points, np.complex128)
+    values /= np.sqrt(np.mean(np.abs(values) ** 2))
     values.flags.writeable = False
     return values
 

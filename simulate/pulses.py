@@ -109,7 +109,8 @@ def shape(
     planes = np.zeros((len(values), 2, before + max(values.shape[1], clock.n_symbols)), np.float32)
     planes[:, 0, before : before + values.shape[1]] = values.real
     planes[:, 1, before : before + values.shape[1]] = values.imag
-    choices, chosen = np.unique(np.round(parameter, 2) * np.ones(len(values)), return_inverse=True)
+    rounded = np.broadcast_to(np.asarray(parameter, float).round(2), len(values))
+    choices, chosen = np.unique(rounded, return_inverse=True)
     tables = np.stack([_table(pulse, float(choice)) for choice in choices])
     out = np.empty((len(values), clock.n_samples), np.complex64)
     # The nudge keeps rounding from putting a sample meant for a symbol's edge just before it.

@@ -26,10 +26,10 @@ def speech(n_frames: int, n_samples: int, rng: np.random.Generator) -> NDArray[n
 
     hertz = np.fft.rfftfreq(len(t), 1 / _RATE)
     response = np.clip((hertz - 250) / 100, 0, 1) * np.clip((3400 - hertz) / 200, 0, 1) + 0j
-    resonances = 0j
+    resonances = np.zeros((n_frames, n_syllables, len(hertz)), complex)
     for low, high, weight in ((350, 850, 1.0), (900, 2200, 0.5), (2300, 3100, 0.25)):
         centre, width = rng.uniform(low, high, size), rng.uniform(50, 120, size)
-        resonances = resonances + weight / (1 + 1j * (hertz - centre) / width)
+        resonances += weight / (1 + 1j * (hertz - centre) / width)
     syllables = np.fft.ifft(np.fft.rfft(source) * response * resonances, len(t))
     syllables *= np.sin(np.pi * t / len(t)) ** 2 * rng.uniform(0.15, 1, size)
 

@@ -73,8 +73,9 @@ class Run:
                 keys.append((s, m))
                 work.append((estimator, stage.training, stage.seed, bool(self.plan.unknown)))
         for index, trained in self._run("training", "model", tasks.train, work):
-            models[keys[index]] = trained
-            self._note_training(*keys[index], trained)
+            s, m = keys[index]
+            models[s, m] = trained
+            self._note_training(s, m, trained)
         return models
 
     def as_they_are(self) -> Models:
@@ -103,7 +104,9 @@ class Run:
 
     def _needed(self) -> Iterator[tuple[int, int, Any]]:
         for s in sorted({s for s, _ in self.pending}):
-            yield from ((s, m, estimator) for m, estimator in enumerate(self.methods.values()))
+            # Methods tend to be listed from quick to slow, and the slow should start first.
+            for m, estimator in reversed(list(enumerate(self.methods.values()))):
+                yield s, m, estimator
 
     def _run(self, title: str, unit: str, function: Any, work: list[Any]) -> Iterator[Any]:
         hidden = not (self.progress and work)

@@ -61,7 +61,8 @@ def plan_simulated(
             f"{MAX_BATCHES:,}; ask for fewer frames, samples or conditions"
         )
 
-    stages, notes = [], {}
+    stages = []
+    notes: dict[str, None] = {}
     for place, condition in enumerate(conditions):
         settings = {name: value for name, value in condition.items() if name != "n_samples"}
         checked, n_samples = Link.from_options(**settings), condition["n_samples"]
@@ -74,7 +75,8 @@ def plan_simulated(
             training = training_batch(
                 known, condition, levels, n_train, _hash(key, "train", levels)
             )
-            size, tests = batch_size(n_samples), []
+            size = batch_size(n_samples)
+            tests: list[tuple[int, Batch]] = []
             for snr, first in product(group, range(0, n_frames, size)):
                 batch = partial(
                     generate,
@@ -150,6 +152,7 @@ def inseparable(modulations: Iterable[Modulation], link: Link) -> list[str]:
 def _axes(link: dict[str, Any]) -> dict[str, list[Any]]:
     """Return the checked values of every setting; a list is swept, and a tuple is a range."""
     axes: dict[str, list[Any]] = {}
+    usual: dict[str, Any]
     usual = {"channel": "awgn", "n_samples": 512, "samples_per_symbol": 1, "carrier_offset": 0}
     for name, value in (usual | link).items():
         swept = isinstance(value, list | range | np.ndarray) and not name.startswith("path_")
