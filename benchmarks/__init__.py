@@ -1,0 +1,1 @@
+"""Speed beside the best peer (``python -m benchmarks``), and the accuracy studies."""
