@@ -112,7 +112,9 @@ class StoredArray:
     @classmethod
     def from_call(cls, call: Any) -> "StoredArray":
         """Recognise any of the ways in which NumPy pickles an array or a scalar."""
-        axes = None
+        axes: Any = None
+        shape: Any
+        fortran_order: Any
         match call:
             case Call("_reconstruct", _, (_, tuple(shape), dtype, fortran_order, data)):
                 pass

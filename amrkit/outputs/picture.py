@@ -5,7 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from matplotlib import patheffects, rc_context
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
@@ -21,6 +21,7 @@ from .text import answer, prefix_for, quantity, without_samples
 
 MAX_BOXES = 5000
 MAX_CLOSE_UPS = 12
+MAX_LABELS = 40
 _PER_ROW = 6
 _MAX_POINTS = 3000
 _COLORS = ("#ff7f0e", "#2ca9e1", "#3cb44b", "#f0467d", "#b07cf0", "#d4b400", "#17becf", "#c08a6a")
@@ -36,7 +37,6 @@ class Picture:
         self._n_signals = 0
         self._boxes: list[Signal] = []
         self._best: dict[tuple[int, str], Signal] = {}
-        self._omitted = False
 
     def add(self, signal: Signal) -> None:
         """Take a signal. Its samples are kept only if it is its emitter's best so far."""
@@ -45,13 +45,14 @@ class Picture:
             self._boxes.append(without_samples(signal))
         key = (signal.emitter, answer(signal))
         self._best[key] = max(self._best.get(key, signal), signal, key=_merit)
-        if len(self._best) > MAX_CLOSE_UPS:
+        if len(self._best) > MAX_LABELS:
             del self._best[min(self._best, key=lambda key: _merit(self._best[key]))]
-            self._omitted = True
 
     def draw(self, title: str) -> Figure:
         """Return the figure."""
-        shown = [self._best[key] for key in sorted(self._best)]
+        labelled = [self._best[key] for key in sorted(self._best)]
+        clearest = sorted(labelled, key=_merit)[-MAX_CLOSE_UPS:]
+        shown = [signal for signal in labelled if signal in clearest]
         n_rows = -(-len(shown) // _PER_ROW)
         with rc_context(_STYLE):
             figure = Figure(figsize=(12, 4.8 + 2.4 * n_rows), dpi=110, layout="constrained")
@@ -60,7 +61,7 @@ class Picture:
             ).flat
             axes = top.add_subplot()
             axes.set_title(title if len(title) < 130 else f"...{title[-127:]}", loc="left")
-            self._draw_overview(axes, shown)
+            self._draw_overview(axes, labelled)
             for index, row in enumerate(rows):
                 signals = shown[index * _PER_ROW : (index + 1) * _PER_ROW]
                 for column, signal in enumerate(signals, 1):
@@ -69,7 +70,7 @@ class Picture:
             limits = []
             if self._n_signals > MAX_BOXES:
                 limits.append(f"Boxes mark the first {MAX_BOXES:,} of {self._n_signals:,} signals.")
-            if self._omitted:
+            if len(labelled) > len(shown):
                 limits.append(f"Close-ups show the {MAX_CLOSE_UPS} clearest emitters.")
             if limits:
                 figure.supxlabel(" ".join(limits), fontsize=9)
@@ -92,7 +93,7 @@ class Picture:
             retuned = {c for _, c in self._recording.retunings} - {self._recording.center_frequency}
             hertz = 0 if retuned else self._recording.center_frequency or 0
             seconds, time_prefix = prefix_for(min(end / rate, 1))
-            multiple, prefix = prefix_for(abs(hertz) + rate / 2)
+            multiple, prefix = prefix_for(min(abs(hertz) + rate / 2, 1e6))
             x_scale, y_scale, center = 1 / rate / seconds, rate / multiple, hertz / multiple
             kind = "frequency" if hertz or self._recording.is_real else "offset"
             axes.set(xlabel=f"time ({time_prefix}s)", ylabel=f"{kind} ({prefix}Hz)")
@@ -150,7 +151,7 @@ def _label(axes: Axes, signal: Signal, box: Rectangle, taken: list[tuple[float, 
     """Write a name over its box, inside the axes, and clear of the places already `taken`."""
     width, height = 0.008 * len(_name(signal)), 0.045  # as fractions of the axes
     x, y = axes.transLimits.transform((box.get_x(), box.get_y() + box.get_height()))
-    x, y = float(np.clip(x, 0.004, 1 - width)), float(np.clip(y + 0.005, 0, 1 - height))
+    x, y = float(np.clip(x, 0.004, 1 - width)), float(np.clip(y + 0.01, 0, 1 - height))
     step = height if y < 0.5 else -height
     while any(abs(x - u) < max(width, 0.08) and abs(y - v) < 0.9 * height for u, v in taken):
         y += step
@@ -163,7 +164,7 @@ def _label(axes: Axes, signal: Signal, box: Rectangle, taken: list[tuple[float, 
         color=_color(signal),
         fontweight="bold",
         va="bottom",
-        path_effects=[patheffects.withStroke(linewidth=2.5, foreground="black")],
+        bbox={"facecolor": "black", "alpha": 0.75, "linewidth": 0, "pad": 1},
         in_layout=False,
     )
 
@@ -173,13 +174,13 @@ def _draw_close_up(axes: Axes, signal: Signal, sample_rate: float | None) -> Non
     facts = [f"SNR {signal.snr_db:.0f} dB"]
     if period := signal.samples_per_symbol:
         facts.append(
-            quantity(sample_rate / period, "Bd") if sample_rate else f"{period:.4g} samples"
+            quantity(sample_rate / period, "Bd") if sample_rate else f"{period:.4g} samp/sym"
         )
     sure = f" ({signal.confidence:.0%})" if signal.confidence else ""
     axes.set_title(f"{_name(signal)}{sure}\n{', '.join(facts)}", fontsize=9)
     axes.set_box_aspect(1)
     axes.set_yticks([])
-    axes.xaxis.set_major_locator(MaxNLocator(4, symmetric=signal.family != "ASK"))
+    axes.xaxis.set_major_locator(MaxNLocator(4, symmetric=True))
     color = _color(signal)
     if signal.symbols is not None and len(signal.symbols):
         symbols = signal.symbols[:_MAX_POINTS]
@@ -191,7 +192,7 @@ def _draw_close_up(axes: Axes, signal: Signal, sample_rate: float | None) -> Non
         axes.set(xticks=[], xlabel="too short to show")
     elif signal.family == "ASK" or signal.modulation == "AM-DSB":
         axes.hist(np.abs(signal.baseband), bins=60, color=color, histtype="stepfilled")
-        axes.set_xlabel("envelope")
+        axes.set(xlim=(0, None), xticks=[0], xlabel="envelope")
     else:
         frequency, weights = _instantaneous_frequency(signal.baseband, period, signal.baseband_rate)
         frequency *= signal.baseband_rate * (sample_rate or 1)

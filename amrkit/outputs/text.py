@@ -154,7 +154,7 @@ class Table:
 
 def _frequency(hertz: float, highest_center: float, sample_rate: float) -> str:
     """Return a frequency in one unit for the whole table, to 1/10,000 of the sample rate."""
-    multiple, letter = prefix_for(highest_center + sample_rate / 2)
+    multiple, letter = prefix_for(min(highest_center + sample_rate / 2, 1e6))
     decimals = max(0, math.ceil(math.log10(multiple / sample_rate) + 4))
     return f"{hertz / multiple:z.{decimals}f} {letter}Hz"
 

@@ -27,7 +27,7 @@ def full_scale(values: NDArray[Any]) -> NDArray[np.float32]:
     with np.errstate(all="ignore"):
         # Centring 32 unsigned bits in single precision would round a weak signal away.
         wide = values.dtype.kind == "u" and values.itemsize == 4
-        out = values.astype(np.float64 if wide else np.float32, order="C")
+        out: NDArray[Any] = values.astype(np.float64 if wide else np.float32, order="C")
     if values.dtype.kind in "iu" and values.itemsize <= 4:
         out *= 2.0 ** (1 - 8 * values.itemsize)
         if values.dtype.kind == "u":

@@ -84,7 +84,7 @@ def _inspect(file: IO[bytes]) -> Any:
 def _read_header(file: IO[bytes]) -> tuple[bytes, dict[bytes, bytes], int]:
     """Read up to the first sample. Return those bytes, their chunks and the samples' length."""
     header = bytearray(file.read(12))
-    chunks = {}
+    chunks: dict[bytes, bytes] = {}
     while len(start := file.read(8)) == 8:
         header += start
         name, length = struct.unpack("<4sI", start)
