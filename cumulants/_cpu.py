@@ -13,6 +13,7 @@ from cumulants.frames import find_fault, frame_error, frame_shape, to_complex
 
 _BLOCK = 1 << 17  # samples per task where they must be converted, which then stay in cache
 _LONG = 1 << 18  # frames longer than this are themselves split
+_COMPLEX64 = np.dtype(np.complex64)
 _PRECISIONS = np.empty(0, np.float32), np.empty(0, np.float64)
 
 OUT_OF_RANGE = "has values too large or too small for double precision"
@@ -20,6 +21,12 @@ OUT_OF_RANGE = "has values too large or too small for double precision"
 
 def cumulants(view: NDArray[Any], normalize: bool, exact: bool = False) -> NDArray[np.complex128]:
     """Return ``(..., N_CUMULANTS)`` for a result of `view_frames`; `exact` forces float64."""
+    lone = view.ndim == 1 and view.dtype is _COMPLEX64 and SHORT <= len(view) <= _LONG
+    if lone and not exact and view.flags.carray:
+        values = np.empty(N_CUMULANTS, complex)
+        if _kernel.one_frame(view, normalize, values) == 2:
+            return values
+
     shape = frame_shape(view)
     leading, n_samples = shape[:-1], shape[-1]
     n_frames, contiguous = prod(leading), view.flags.c_contiguous
@@ -78,14 +85,14 @@ def _long_frame(frame: NDArray, exact: bool, normalize: bool, out: NDArray, trus
     step = len(frame) // max(256, probes(exact)) | 1
     sample = _floats(frame[::step])
     origin = _kernel.origin_of(sample, len(sample) // 2)
-    pieces = np.zeros((-(-len(frame) // _LONG), N_SUMS))
+    pieces = np.zeros((-(-len(frame) // _LONG), N_SUMS, 1))
 
     def add(start: int, stop: int) -> None:
         planes = np.empty((2, _kernel.CHUNK), _PRECISIONS[exact].dtype)
-        _kernel.add_sums(_floats(frame[start:stop]), origin, planes, pieces[start // _LONG])
+        _kernel.add_sums(_floats(frame[start:stop]), origin, planes, pieces[start // _LONG], 0)
 
     in_blocks(add, len(frame), _LONG)
     work = np.empty((_kernel.N_ROWS, 1))
     with np.errstate(all="ignore"):
-        work[:N_SUMS, 0] = pieces.sum(axis=0)
+        work[:N_SUMS] = pieces.sum(axis=0)
     _kernel.finish_columns(work, 1, len(frame), np.array(origin[2:]), normalize, out, trust)

@@ -12,7 +12,6 @@ from cumulants._kernel import (
     HIGH_ZEROS,
     LOW_ZEROS,
     N_CUMULANTS,
-    N_LOW,
     N_ROWS,
     N_SUMS,
     SHORT,
@@ -59,10 +58,8 @@ def _summing_kernel(sample: Any, precision: Any) -> Any:
             i = precision((frame[2 * k] - centre_i) * scale)
             q = precision((frame[2 * k + 1] - centre_q) * scale)
             low, high = add_low(low, i, q), add_high(high, i, q)
-        for k in range(N_LOW):
-            lanes[k, lane] = low[k]
-        for k in range(N_SUMS - N_LOW):
-            lanes[N_LOW + k, lane] = high[k]
+        for k, value in enumerate(low + high):
+            lanes[k, lane] = value
         cuda.syncthreads()
         for k in range(lane, N_SUMS, _LANES):
             total = np.float64(0)

@@ -33,13 +33,14 @@ BATCH = 64
 # three times that where the samples lay along a line.
 _ROUNDING = 1.5e-6
 _TOLERANCE = 1e-4
+_FEW_PROBES = 16
 
 shared = register_jitable(inline="never", forceinline=True, fastmath=OPTIONS["fastmath"])
 
 
 def probes(exact: bool) -> int:
     """Return how many samples `find_origin` should look at."""
-    return 1 << 16 if exact else 16
+    return 1 << 16 if exact else _FEW_PROBES
 
 
 def _recursion_table() -> NDArray[np.int32]:
@@ -55,6 +56,8 @@ def _recursion_table() -> NDArray[np.int32]:
                 if (c, d) != (a, b):
                     count = comb(a - first_i, c - first_i) * comb(b - first_q, d - first_q)
                     rows.append((place((a, b)), place((c, d)), place((a - c, b - d)), count))
+    # Terms of one order are independent; taking their targets in turn keeps the pipeline full.
+    rows.sort(key=lambda row: (sum(_MONOMIALS[row[0]]), row[1]))
     return np.array(rows, np.int32)
 
 
@@ -111,14 +114,14 @@ def add_low(s: Any, i: Any, q: Any) -> Any:
 @shared
 def add_high(s: Any, i: Any, q: Any) -> Any:
     """Return the sums `s` of orders 6 to 8, in _MONOMIALS' order, with one more sample."""
-    _, b, c = _powers(i, q)
+    a, b, c = _powers(i, q)  # b[2] and c[2] are left unused, which frees two registers
     return (
-        s[0] + b[0] * b[0], s[1] + b[0] * b[1], s[2] + b[1] * b[1], s[3] + b[1] * b[2],
-        s[4] + b[2] * b[2], s[5] + b[2] * b[3], s[6] + b[3] * b[3],
-        s[7] + c[0] * b[0], s[8] + c[0] * b[1], s[9] + c[0] * b[2], s[10] + c[0] * b[3],
-        s[11] + c[4] * b[0], s[12] + c[4] * b[1], s[13] + c[4] * b[2], s[14] + c[4] * b[3],
-        s[15] + c[0] * c[0], s[16] + c[0] * c[1], s[17] + c[0] * c[2], s[18] + c[0] * c[3],
-        s[19] + c[0] * c[4], s[20] + c[1] * c[4], s[21] + c[2] * c[4], s[22] + c[3] * c[4],
+        s[0] + b[0] * b[0], s[1] + b[0] * b[1], s[2] + b[1] * b[1], s[3] + b[0] * b[3],
+        s[4] + b[1] * b[3], s[5] + a[1] * c[4], s[6] + b[3] * b[3],
+        s[7] + c[0] * b[0], s[8] + c[0] * b[1], s[9] + c[1] * b[1], s[10] + c[0] * b[3],
+        s[11] + c[4] * b[0], s[12] + c[4] * b[1], s[13] + c[3] * b[3], s[14] + c[4] * b[3],
+        s[15] + c[0] * c[0], s[16] + c[0] * c[1], s[17] + c[1] * c[1], s[18] + c[0] * c[3],
+        s[19] + c[0] * c[4], s[20] + c[1] * c[4], s[21] + c[3] * c[3], s[22] + c[3] * c[4],
         s[23] + c[4] * c[4],
     )  # fmt: skip
 
@@ -201,14 +204,17 @@ def finish_columns(
     trust: NDArray,
 ) -> None:  # fmt: skip
     """Run `finish` on the CPU, on the first `count` columns."""
-    finish(work, 0, count, n_samples, scales, normalize, out, trust)
+    if count == 1:  # compiled apart, without the loops over columns
+        finish(work, 0, 1, n_samples, scales, normalize, out, trust)
+    else:
+        finish(work, 0, count, n_samples, scales, normalize, out, trust)
 
 
-@kernel
+@kernel(forceinline=True)
 def add_sums(
-    samples: NDArray, origin: tuple[float, float, float], planes: NDArray, sums: NDArray
+    samples: NDArray, origin: tuple[float, float, float], planes: NDArray, sums: NDArray, f: int
 ) -> None:
-    """Add the monomials of `samples` to `sums`, working in the precision of `planes`."""
+    """Add the monomials of `samples` to column `f` of `sums`, in the precision of `planes`."""
     cast = samples.dtype.type
     centre_i, centre_q, scale = cast(origin[0]), cast(origin[1]), cast(origin[2])
     real, imag = planes[0], planes[1]
@@ -236,10 +242,8 @@ def add_sums(
             real[k] = imag[k] = zero
         for k in range(padded):
             high = add_high(high, real[k], imag[k])
-        for k in range(N_LOW):
-            sums[k] += low[k]
-        for k in range(N_SUMS - N_LOW):
-            sums[N_LOW + k] += high[k]
+        for k, total in enumerate(low + high):
+            sums[k, f] += total
 
 
 @kernel
@@ -248,19 +252,27 @@ def frame_cumulants(
 ) -> int:
     """Fill `out` and `trust` (see `finish`) for whole frames, and return the least trust."""
     planes = np.empty((2, CHUNK), precision.dtype)
-    work, sums, scales = np.empty((N_ROWS, BATCH)), np.empty(N_SUMS), np.empty(BATCH)
+    work = np.empty((N_ROWS, BATCH + 8))  # rows a power of two apart would share cache sets
+    scales, centres = np.empty(BATCH), np.empty((2, BATCH))
     least, n_samples = 2, frames.shape[1] // 2
     for first in range(0, len(frames), BATCH):
         count = min(BATCH, len(frames) - first)
         for f in range(count):
-            origin = origin_of(frames[first + f], n_probes)
-            scales[f] = origin[2]
+            centres[0, f], centres[1, f], scales[f] = origin_of(frames[first + f], n_probes)
+        for f in range(count):
+            origin = centres[0, f], centres[1, f], scales[f]
             for k in range(N_SUMS):
-                sums[k] = 0
-            add_sums(frames[first + f], origin, planes, sums)
-            for k in range(N_SUMS):
-                work[k, f] = sums[k]
+                work[k, f] = 0
+            add_sums(frames[first + f], origin, planes, work, f)
         finish_columns(work, count, n_samples, scales, normalize, out[first:], trust[first:])
         for f in range(count):
             least = min(least, trust[first + f])
     return least
+
+
+@kernel
+def one_frame(frame: NDArray, normalize: bool, out: NDArray) -> int:
+    """Run `frame_cumulants` on a complex64 frame, sparing Python the views."""
+    floats, parts = frame.view(np.float32).reshape(1, -1), out.view(np.float64).reshape(1, -1)
+    single, trust = np.empty(0, np.float32), np.empty(1, np.uint8)
+    return frame_cumulants(floats, single, _FEW_PROBES, normalize, parts, trust)

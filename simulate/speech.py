@@ -14,6 +14,15 @@ def speech(n_frames: int, n_samples: int, rng: np.random.Generator) -> NDArray[n
     each syllable. The band is 300 to 3,400 Hz at 8,000 samples a second. The real part is the
     audio; its peak is 1 over a few syllables.
     """
+    share = min(n_frames, 2 * _SYLLABLE // n_samples)
+    if share > 1:  # short frames are cut one after another from a longer utterance
+        return _utter(-(-n_frames // share), share * n_samples, rng).reshape(-1, n_samples)[
+            :n_frames
+        ]
+    return _utter(n_frames, n_samples, rng)
+
+
+def _utter(n_frames: int, n_samples: int, rng: np.random.Generator) -> NDArray[np.complex128]:
     n_syllables = n_samples // _SYLLABLE + 3
     size = (n_frames, n_syllables, 1)
     t = np.arange(2 * _SYLLABLE)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from amrkit.cli import classify, enroll, evaluate, generate, sweep, train
+from amrkit.faults import explain
 from simulate.files import printable
 
 _COMMANDS = (classify, sweep, generate, train, evaluate, enroll)
@@ -69,6 +70,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "out of memory; ask for fewer or shorter frames"
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return " ".join(str(error).split())
+    return " ".join((str(error) if isinstance(error, ImportError) else explain(error)).split())
