@@ -70,4 +70,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "out of memory; ask for fewer or shorter frames"
-    return " ".join((str(error) if isinstance(error, ImportError) else explain(error)).split())
+    return " ".join(explain(error).split())

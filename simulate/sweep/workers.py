@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from pickle import PicklingError
 from typing import Any
 from warnings import catch_warnings
 
@@ -52,12 +53,8 @@ def as_finished(
 
     pending = dict(enumerate(tasks))
     n_jobs = min(check_jobs(jobs), len(pending))
-    if not pending or (n_jobs == 1 and not scheduler):
-        yield from ((index, function(*task)) for index, task in pending.items())
-        return
-
     parent, failures = None if scheduler else os.getpid(), 0
-    while pending:
+    while pending and (scheduler or n_jobs > 1):
         try:
             with _backend(scheduler), catch_warnings(action="ignore", category=UserWarning):
                 pool = joblib.Parallel(
@@ -79,12 +76,15 @@ def as_finished(
                 finally:
                     results.close()
         except Exception as error:
-            if not isinstance(error, BrokenExecutor) and type(error).__name__ != "KilledWorker":
-                raise
-            if (failures := failures + 1) == _ATTEMPTS:
+            if type(error).__name__ not in ("TerminatedWorkerError", "KilledWorker"):
+                if scheduler or not isinstance(error, BrokenExecutor | PicklingError):
+                    raise
+                n_jobs = 1  # what cannot be sent to another process can still run in this one
+            elif (failures := failures + 1) == _ATTEMPTS:
                 raise OSError(
                     "workers keep dying; memory may be short, so try fewer jobs"
                 ) from error
+    yield from ((index, function(*task)) for index, task in pending.items())
 
 
 def check_jobs(jobs: int | None) -> int:
