@@ -1,19 +1,22 @@
 """The open-set head: class prototypes, rejection and enrolment, on any real features."""
 
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from classifiers.calibration import fit_temperature
 from simulate.labels import UNKNOWN, check_labels, hold_out, mark_unknown
 from simulate.link import check_choice
 
 __all__ = ["UNKNOWN", "PrototypeHead", "check_labels", "check_rate", "hold_out", "mark_unknown"]
+
+_REACH = 1.5  # times the mean score of an enrolled class takes in about 95% of it
 
 
 def check_rate(false_reject_rate: Any) -> float:
@@ -30,11 +33,13 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    metric : {"mahalanobis", "euclidean"}
+    metric : {"mahalanobis", "angular", "euclidean"}
         "mahalanobis" measures in the covariance within classes, pooled over them, and scores
-        unfamiliarity by the distance to the nearest prototype. "euclidean" is the classifier of
-        FSOS-AMC (Zhang et al., equations 9, 11 and 12): a softmax of negated distances, and one
-        minus its largest value as the score.
+        unfamiliarity by the distance to the nearest prototype. "angular" multiplies that score by
+        one minus the cosine to the prototype, seen from the middle of all prototypes, which suits
+        a neural network's features. "euclidean" is the classifier of FSOS-AMC (Zhang et al.,
+        equations 9, 11 and 12): a softmax of negated distances, and one minus its largest value
+        as the score.
     false_reject_rate : float
         The share of known rows that the threshold rejects.
     shrinkage : float
@@ -47,6 +52,8 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
     prototypes_ : ndarray, shape (n_classes, n_features)
     counts_ : ndarray, shape (n_classes,)
         The rows behind each prototype.
+    allowances_ : ndarray, shape (n_classes,)
+        Divisors of the angular score: 1, or more for an enrolled class whose rows scatter.
     threshold_ : float
         Rows whose `unknown_score` exceeds it are rejected. `fit` sets it from the training rows,
         which flatters them: call `calibrate` with others.
@@ -65,19 +72,23 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
 
     def fit(self, features: ArrayLike, labels: ArrayLike) -> Self:
         """Learn prototypes and the metric from `features` of shape ``(n_rows, n_features)``."""
-        metric = check_choice("metric", self.metric, ("mahalanobis", "euclidean"))
+        metric = check_choice("metric", self.metric, ("mahalanobis", "angular", "euclidean"))
         check_rate(self.false_reject_rate)
         if not 0 < self.shrinkage <= 1:
             raise ValueError(f"shrinkage must be above 0 and at most 1, not {self.shrinkage!r}")
-        rows = _check_features(features)
+        rows = _check_features(features).astype(np.float64, copy=False)
         self.classes_, codes, self.counts_ = np.unique(
             check_labels(labels, len(rows)), return_inverse=True, return_counts=True
         )
         self.n_features_in_ = rows.shape[1]
         self.prototypes_ = np.stack([rows[codes == c].mean(0) for c in range(len(self.classes_))])
+        if metric == "angular":
+            self.centre_, self.allowances_ = self.prototypes_.mean(0), np.ones(len(self.classes_))
         self.whitening_ = None
-        if metric == "mahalanobis":
-            self.whitening_ = _whitening(rows, self.prototypes_[codes], self.shrinkage)
+        if metric != "euclidean":
+            whitening = _whitening(rows, self.prototypes_[codes], self.shrinkage)
+            self.whitening_ = whitening.astype(np.float32 if metric == "angular" else np.float64)
+        vars(self).pop("_anchors", None)
         self.unknown_prototype_: NDArray[np.float64] | None = None
         self.temperature_ = 1.0
         return self.calibrate(rows)
@@ -88,19 +99,17 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         With their `labels`, also scale the Mahalanobis probabilities to match how often they
         are right.
         """
-        rate = check_rate(self.false_reject_rate)
         if labels is not None and self.whitening_ is not None:
             logits = self._logits(self.distances(features)) * self.temperature_
             truth = check_labels(labels, len(logits))[:, None] == self.classes_
-            # One imagined error keeps a small, perfectly classified set from giving certainty.
-            target = truth + 1 / truth.size
-            best = minimize_scalar(
-                lambda t: -(target * log_softmax(logits / np.exp(t), axis=1)).sum(), bounds=(-3, 8)
-            )
-            self.temperature_ = float(np.exp(best.x))
-        scores = self.unknown_score(features)
-        self.threshold_ = float(np.quantile(scores, 1 - rate, method="weibull"))
+            self.temperature_ = fit_temperature(logits, truth)
+        self.threshold_ = self.threshold_for(features)
         return self
+
+    def threshold_for(self, features: ArrayLike) -> float:
+        """Return the score that `false_reject_rate` of rows like `features` would exceed."""
+        rate = check_rate(self.false_reject_rate)
+        return float(np.quantile(self.unknown_score(features), 1 - rate, method="weibull"))
 
     def enroll(self, features: ArrayLike, labels: ArrayLike) -> Self:
         """Add classes from as little as one row each, or add rows to existing classes.
@@ -120,8 +129,16 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         weights = np.concatenate([self.counts_, np.ones(len(rows), int)])
         sums = np.zeros((len(classes), rows.shape[1]))
         np.add.at(sums, codes, np.concatenate([self.prototypes_, rows]) * weights[:, None])
+        if self._is_angular:
+            old, new = np.split(codes, [len(self.classes_)])
+            allowances = np.ones(len(classes))
+            allowances[old] = self.allowances_
+            for code in np.setdiff1d(new, old):
+                allowances[code] = self._allowance(self._place(rows[new == code]))
+            self.allowances_ = allowances
         self.counts_ = np.bincount(codes, weights).astype(int)
         self.classes_, self.prototypes_ = classes, sums / self.counts_[:, None]
+        vars(self).pop("_anchors", None)
         return self
 
     def enroll_unknown(self, features: ArrayLike, known: ArrayLike) -> Self:
@@ -130,16 +147,12 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         It changes `unknown_score`, so the threshold is set again on the held-out rows `known`.
         """
         self._check(known)
-        self.unknown_prototype_ = self._check(features).mean(0)
+        self.unknown_prototype_ = self._check(features).mean(0, np.float64)
         return self.calibrate(known)
 
     def distances(self, features: ArrayLike) -> NDArray[np.float64]:
         """Return the distance to every prototype, shape ``(n_rows, n_classes)``."""
-        rows = self._check(features)
-        distances = self._between(rows, self.prototypes_)
-        if self.whitening_ is None:
-            return distances
-        return distances / np.sqrt(1 + 1 / self.counts_)  # a mean of few rows is itself astray
+        return self._distances(self._place(self._check(features)))
 
     def predict_proba(self, features: ArrayLike) -> NDArray[np.float64]:
         """Return the probability of each of `classes_`, given that the row is of one of them."""
@@ -147,15 +160,22 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
 
     def unknown_score(self, features: ArrayLike) -> NDArray[np.float64]:
         """Return one number per row; higher is less familiar."""
-        return self._score(features, self.distances(features))
+        points = self._place(self._check(features))
+        return self._score(points, self._distances(points))
 
-    def predict(self, features: ArrayLike, reject: bool = True) -> NDArray[Any]:
-        """Return the nearest class, or "unknown" (-1 among numbers) where rejected."""
-        distances = self.distances(features)
+    def predict(
+        self, features: ArrayLike, reject: bool = True, *, leeway: float = 0
+    ) -> NDArray[Any]:
+        """Return the nearest class, or "unknown" (-1 among numbers) where rejected.
+
+        `leeway` raises the threshold, for rows known to be rougher than the calibration's.
+        """
+        points = self._place(self._check(features))
+        distances = self._distances(points)
         labels = self.classes_[distances.argmin(1)]
         if not reject:
             return labels
-        return mark_unknown(labels, self._score(features, distances) > self.threshold_)
+        return mark_unknown(labels, self._score(points, distances) > self.threshold_ + leeway)
 
     def score(self, features: ArrayLike, labels: ArrayLike, sample_weight: Any = None) -> float:
         """Return the closed-set accuracy, without rejection."""
@@ -163,7 +183,7 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         right = predicted == check_labels(labels, len(predicted))
         return float(np.average(right, weights=sample_weight))
 
-    def _check(self, features: ArrayLike) -> NDArray[np.float64]:
+    def _check(self, features: ArrayLike) -> NDArray[Any]:
         if not hasattr(self, "prototypes_"):
             raise NotFittedError("this PrototypeHead is not fitted yet; call fit first")
         rows = _check_features(features)
@@ -171,27 +191,70 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
             raise ValueError(f"expected {self.n_features_in_} features, not {rows.shape[1]}")
         return rows
 
-    def _between(self, rows: NDArray[Any], centres: NDArray[Any]) -> NDArray[np.float64]:
-        rows, centres = rows - centres[0], centres - centres[0]
-        if self.whitening_ is not None:
-            rows, centres = rows @ self.whitening_, centres @ self.whitening_
-        squares = np.vecdot(rows, rows)[:, None] - 2 * rows @ centres.T
-        return np.sqrt(np.maximum(squares + np.vecdot(centres, centres), 0))
+    @property
+    def _is_angular(self) -> bool:
+        return str(self.metric).strip().lower() == "angular"
+
+    @cached_property
+    def _anchors(self) -> NDArray[Any]:
+        return self._place(self.prototypes_)
+
+    def _place(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Move `rows` to where the metric is Euclidean, with the origin among the prototypes."""
+        if self.whitening_ is None:
+            return rows - self.prototypes_[0]
+        centre = self.centre_ if self._is_angular else self.prototypes_[0]
+        return (rows - centre.astype(self.whitening_.dtype)) @ self.whitening_
+
+    def _distances(self, points: NDArray[Any]) -> NDArray[np.float64]:
+        distances = _between(points, self._anchors)
+        if self.whitening_ is None:
+            return distances
+        return distances / np.sqrt(1 + 1 / self.counts_)  # a mean of few rows is itself astray
 
     def _logits(self, distances: NDArray[np.float64]) -> NDArray[np.float64]:
         return -distances if self.whitening_ is None else -(distances**2) / (2 * self.temperature_)
 
-    def _score(self, features: ArrayLike, distances: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _score(self, points: NDArray[Any], distances: NDArray[np.float64]) -> NDArray[np.float64]:
         nearest, n_classes = distances.min(1), distances.shape[1]
         if self.unknown_prototype_ is not None:
-            other = self._between(self._check(features), self.unknown_prototype_[None])
+            other = _between(points, self._place(self.unknown_prototype_[None]))
             nearest, distances = nearest - other[:, 0], np.hstack([distances, other])
+        elif self._is_angular:
+            codes = distances.argmin(1)
+            anchors = self._anchors.astype(points.dtype)[codes]
+            return nearest * _turn(points, anchors) / self.allowances_[codes]
         if self.whitening_ is not None:
             return nearest
         return 1 - softmax(-distances, axis=1)[:, :n_classes].max(1)
 
+    def _allowance(self, points: NDArray[Any]) -> float:
+        """Return how much further than the threshold the class of these few `points` reaches.
 
-def _check_features(features: ArrayLike) -> NDArray[np.float64]:
+        Each is scored against the mean of the others; a lone one, against the classes so far.
+        """
+        n = len(points)
+        if n == 1:
+            scores = self._score(points, self._distances(points))
+        else:
+            others = (points.sum(0) - points) / (n - 1)
+            distances = np.linalg.norm(points - others, axis=1) * np.sqrt((n - 1) / n)
+            scores = distances * _turn(points, others)
+        return max(1.0, _REACH * scores.mean() / self.threshold_) if self.threshold_ > 0 else 1.0
+
+
+def _between(points: NDArray[Any], anchors: NDArray[Any]) -> NDArray[np.float64]:
+    products = points @ anchors.astype(points.dtype).T
+    squares = np.vecdot(points, points)[:, None] + np.vecdot(anchors, anchors) - 2 * products
+    return np.sqrt(np.maximum(squares, 0))
+
+
+def _turn(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+    """Return one minus the cosine between each pair of rows."""
+    return 1 - np.vecdot(a, b) / (np.sqrt(np.vecdot(a, a)) * np.sqrt(np.vecdot(b, b)) + 1e-30)
+
+
+def _check_features(features: ArrayLike) -> NDArray[Any]:
     rows = np.asarray(features)
     if rows.ndim != 2 or not rows.size or rows.dtype.kind not in "fiub":
         raise ValueError(
@@ -199,7 +262,7 @@ def _check_features(features: ArrayLike) -> NDArray[np.float64]:
         )
     if not (finite := np.isfinite(rows)).all():
         raise ValueError(f"the features of row {finite.all(1).argmin()} hold NaN or infinity")
-    return rows.astype(np.float64, copy=False)
+    return rows if rows.dtype == np.float32 else rows.astype(np.float64, copy=False)
 
 
 def _whitening(rows: NDArray[Any], means: NDArray[Any], shrinkage: float) -> NDArray[np.float64]:
