@@ -86,6 +86,8 @@ def load(path: str | os.PathLike[str]) -> Any:
             arrays = {name: stored.get_tensor(name) for name in names}
         if header["sha256"] != _checksum(json.dumps(header["model"]), arrays):
             raise ValueError("the model file is damaged: its checksum does not match")
+        if "estimator" not in header["model"]:
+            raise ValueError("the model file is damaged: it holds no estimator")
         return _decode(header["model"], arrays)
 
 

@@ -38,8 +38,8 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status: 0, 1 for a fault, 2 for misuse, 130 for Ctrl-C."""
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of every command."""
     parser = _Parser(
         prog="amrkit", description="Automatic modulation recognition.", epilog=_EXAMPLES
     )
@@ -50,12 +50,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(run=module.run)
         module.configure(command)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 0, 1 for a fault, 2 for misuse, 130 for Ctrl-C."""
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        args = parser.parse_args(words or ["--help"], argparse.Namespace(words=words))
-        status = args.run(args)
-        sys.stdout.flush()
-        return int(status)
+        try:
+            args = build_parser().parse_args(words or ["--help"], argparse.Namespace(words=words))
+            return int(args.run(args))
+        finally:
+            sys.stdout.flush()
     except KeyboardInterrupt:
         print(file=sys.stderr)
         return 130

@@ -75,6 +75,8 @@ def run(args: argparse.Namespace) -> int:
         settings = options.frame_settings(args)
     settings |= options.given(args, "unknown", "train_snr_db", "n_train", "seed")
 
+    if "likelihood" in chosen:
+        _check_constellations(preset | settings)
     oversampled = options.is_oversampled(preset | settings)
     methods = {
         name: make_method(name, oversampled=oversampled, **_params(name, args)) for name in chosen
@@ -109,6 +111,21 @@ def show_result(result: Any, out: str | Path | None) -> None:
     print(result)
     if out:
         print(printable(f"Tables, figures and report: {Path(out, 'report.html')}"), file=sys.stderr)
+
+
+def _check_constellations(settings: dict[str, Any]) -> None:
+    """Refuse now what the likelihood method would refuse after the others had been trained."""
+    from simulate import MODULATIONS, canonical_name
+    from simulate.likelihood import hypothesis
+
+    frames = settings.get("dataset")
+    classes = settings.get("modulations", []) if frames is None else set(frames.modulation.tolist())
+    known, unknown = (
+        {canonical_name(name, strict=False) for name in group if isinstance(name, str)}
+        for group in (classes, settings.get("unknown", []))
+    )
+    for name in sorted((known - unknown) & MODULATIONS.keys()):
+        hypothesis(name)
 
 
 def _params(name: str, args: argparse.Namespace) -> dict[str, Any]:

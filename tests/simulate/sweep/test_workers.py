@@ -1,6 +1,7 @@
 """Whole sweeps in real processes: the same results.csv, however they are run or interrupted."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -14,8 +15,10 @@ from simulate.sweep.workers import run_tasks
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 
-WORDS = ["--methods", "knn,super,hybrid", "--modulations", "16QAM,64QAM", "--samples", "64", "--snr", "0:20:1"]
-WORDS += ["--frames", "300", "--train-frames", "210", "--quiet"]
+WORDS = shlex.split(
+    "--methods knn,super,hybrid --modulations 16QAM,64QAM --samples 64 --snr 0:20:1 "
+    "--frames 300 --train-frames 210 --quiet"
+)
 
 
 def start(out, *more, **options):
