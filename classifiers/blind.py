@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 
 from classifiers.base import FrameClassifier, Rows
-from classifiers.hypotheses import DISTINCT, declared, match, restore, store
+from classifiers.hypotheses import DISTINCT, declared, match, offset_range, restore, store
 from simulate.likelihood import blind_fit
 
 
@@ -16,13 +16,16 @@ class LikelihoodClassifier(FrameClassifier):
 
     It needs no training: `predict` works at once. `fit` only sets the classes to those of its
     labels, and prepares rejection and enrolment. Frames must be at one sample per symbol, on a
-    flat channel, with no carrier offset.
+    flat channel.
 
     Parameters
     ----------
     modulations : list of str, or mapping from label to a name or to points, optional
         By default the labels given to `fit` or, without it, every constellation of the
         simulator. A label that names no modulation gets the one that best fits its frames.
+    max_offset : float, optional
+        Search for a carrier offset of up to this many cycles per symbol. By default as far as
+        the frames given to `fit` show one, and otherwise not at all.
     false_reject_rate : float
         Of ``predict(iq, reject=True)``, on frames like those given to `fit`.
 
@@ -33,8 +36,15 @@ class LikelihoodClassifier(FrameClassifier):
     ['32APSK']
     """
 
-    def __init__(self, modulations: Any = None, *, false_reject_rate: float = 0.05) -> None:
+    def __init__(
+        self,
+        modulations: Any = None,
+        *,
+        max_offset: float | None = None,
+        false_reject_rate: float = 0.05,
+    ) -> None:
         self.modulations = modulations
+        self.max_offset = max_offset
         self.false_reject_rate = false_reject_rate
 
     def fit(
@@ -49,12 +59,13 @@ class LikelihoodClassifier(FrameClassifier):
         given = declared(DISTINCT if self.modulations is None else self.modulations)
         self.classes_ = self.fitted_classes_ = np.array(sorted(given))
         self.constellations_ = [store(given[label]) for label in sorted(given)]
+        self.max_offset_ = self.max_offset or 0.0
         self.__dict__.pop("head_", None)
         return self
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, forgetting classes that came from the earlier ones."""
-        if "modulations" in params:
+        if params.keys() & {"modulations", "max_offset"}:
             self.__dict__.pop("constellations_", None)
         return super().set_params(**params)
 
@@ -64,6 +75,7 @@ class LikelihoodClassifier(FrameClassifier):
             store(match(label, frames[codes == code], given))
             for code, label in enumerate(self.classes_.tolist())
         ]
+        self.max_offset_ = offset_range(frames, self.constellations_, self.max_offset)
 
     def _rows(self, iq: ArrayLike) -> Rows:
         if not hasattr(self, "constellations_"):
@@ -71,7 +83,7 @@ class LikelihoodClassifier(FrameClassifier):
         return self._describe(iq)
 
     def _describe(self, iq: ArrayLike) -> Rows:
-        return blind_fit(iq, restore(self.constellations_)).evidence
+        return blind_fit(iq, restore(self.constellations_), self.max_offset_).evidence
 
     def _probabilities(self, rows: Rows) -> Rows:
         return softmax(rows, axis=1)

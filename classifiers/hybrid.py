@@ -10,7 +10,7 @@ from scipy.special import softmax
 from classifiers.base import FrameClassifier, Rows
 from classifiers.calibration import fit_temperature
 from classifiers.features import CumulantFeatures
-from classifiers.hypotheses import declared, match, restore, store
+from classifiers.hypotheses import declared, match, offset_range, restore, store
 from genetic import SuperCumulants
 from simulate.labels import hold_out
 from simulate.likelihood import blind_fit
@@ -32,6 +32,8 @@ class HybridClassifier(FrameClassifier):
     ----------
     modulations : list of str, or mapping from label to a name or to points, optional
         As for `LikelihoodClassifier`.
+    max_offset : float, optional
+        As for `LikelihoodClassifier`.
     n_networks : int
         Averaged; each holds out other frames, on which the probabilities are calibrated.
     false_reject_rate : float
@@ -50,11 +52,13 @@ class HybridClassifier(FrameClassifier):
         self,
         modulations: Any = None,
         *,
+        max_offset: float | None = None,
         n_networks: int = 3,
         false_reject_rate: float = 0.05,
         random_state: Any = None,
     ) -> None:
         self.modulations = modulations
+        self.max_offset = max_offset
         self.n_networks = n_networks
         self.false_reject_rate = false_reject_rate
         self.random_state = random_state
@@ -72,12 +76,13 @@ class HybridClassifier(FrameClassifier):
         labels = enumerate(self.classes_.tolist())
         found = dict.fromkeys(match(label, frames[codes == code], given) for code, label in labels)
         self.constellations_ = [store(model) for model in found if model.points is not None]
+        self.max_offset_ = offset_range(frames, self.constellations_, self.max_offset)
 
     def _describe(self, iq: ArrayLike) -> Rows:
         features = _FEATURES.transform(iq)
         if not self.constellations_:
             return features
-        fit = blind_fit(iq, restore(self.constellations_))
+        fit = blind_fit(iq, restore(self.constellations_), self.max_offset_)
         best = fit.evidence.max(axis=1, keepdims=True)
         deficits = np.log1p((best - fit.evidence) / 2)
         return np.hstack([features, deficits, np.arcsinh(best / 5), np.log(fit.noise_power + 1e-3)])

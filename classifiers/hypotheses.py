@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulate.likelihood import blind_log_likelihoods, hypothesis
+from simulate.likelihood import blind_fit, blind_log_likelihoods, hypothesis
 from simulate.modulations import MODULATIONS, Modulation, canonical_name, resolve
 
 Stored = dict[str, Any]
 """A constellation as plain values: "points" and "rotation"."""
+
+_WIDEST_OFFSET = 1 / 16  # cycles per symbol; beyond it, 8PSK's line aliases
+_CLEAR_GAIN = 10  # nats, more than a search gains from noise
 
 # At one sample per symbol, OQPSK is QPSK.
 DISTINCT = [m for m in MODULATIONS.values() if m.points is not None and not m.staggered]
@@ -44,3 +47,17 @@ def store(modulation: Modulation) -> Stored:
 def restore(stored: list[Stored]) -> list[Modulation]:
     """Undo `store`."""
     return [Modulation("", "other", item["points"], item["rotation"]) for item in stored]
+
+
+def offset_range(frames: NDArray[Any], stored: list[Stored], given: float | None) -> float:
+    """Return the carrier offset to search up to: as given, or as far as the frames show one."""
+    if given is not None or not stored:
+        return given or 0.0
+    sample, models = frames[:: max(1, len(frames) // 256)], restore(stored)
+    still, searched = blind_fit(sample, models), blind_fit(sample, models, _WIDEST_OFFSET)
+    best = searched.evidence.argmax(axis=1)[:, None]
+    clear = searched.evidence.max(axis=1) > still.evidence.max(axis=1) + _CLEAR_GAIN
+    if clear.mean() < 0.05:
+        return 0.0
+    offsets = np.take_along_axis(searched.carrier_offset, best, axis=1)[clear]
+    return 1.25 * float(np.quantile(np.abs(offsets), 0.95))

@@ -142,7 +142,7 @@ def _moments(planes: NDArray, harmonic: int, work: NDArray) -> tuple[float, comp
 
 @kernel
 def blind(
-    frames: NDArray, points: NDArray, rotation: float, harmonic: int, angles: NDArray,
+    frames: NDArray, points: NDArray, rotations: NDArray, harmonic: int, angles: NDArray,
     kurtosis: float, blur: float, out: NDArray, gains: NDArray, noises: NDArray,
 ) -> None:  # fmt: skip
     """Maximise the likelihood of frames of unit power over gain and noise power.
@@ -153,7 +153,7 @@ def blind(
     """
     planes, work = np.empty((2, frames.shape[1]), np.float32), np.empty((7, CHUNK), np.float32)
     for f in range(len(frames)):
-        _turn_back(frames[f], rotation, planes)
+        _turn_back(frames[f], rotations[f], planes)
         fourth, power = _moments(planes, harmonic, work)
         signal = math.sqrt(max((2 - fourth) / (2 - kurtosis), 0.04)) if kurtosis < 1.9 else 0.9
         noise = start_noise = max(1 - signal, blur)

@@ -11,6 +11,7 @@ from cumulants import as_frames, unit_frames
 from cumulants.compiled import in_blocks
 from simulate import _likelihood_kernel
 from simulate.modulations import Modulation, resolve
+from simulate.noise import phasor
 
 _BLOCK = 1 << 15  # samples per task
 _MOST_HARMONIC = 32
@@ -26,6 +27,7 @@ class BlindFit(NamedTuple):
     log_likelihood: NDArray[np.float64]
     gain: NDArray[np.complex128]
     noise_power: NDArray[np.float64]
+    carrier_offset: NDArray[np.float64]
     n_symbols: int
 
     @property
@@ -73,29 +75,57 @@ def log_likelihoods(
     return out.T - 2 * frames.shape[1] * np.log(size)[:, None]
 
 
-def blind_fit(iq: ArrayLike, constellations: Iterable[Any]) -> BlindFit:
+def blind_fit(iq: ArrayLike, constellations: Iterable[Any], max_offset: float = 0.0) -> BlindFit:
     """Estimate gain, phase and noise power for each frame under each constellation.
 
     Parameters
     ----------
     iq : array_like, shape (..., n_symbols)
-        One sample per symbol, with no carrier offset. Leading axes are flattened.
+        One sample per symbol. Leading axes are flattened.
     constellations : iterable
         Names, `Modulation` objects or arrays of points.
+    max_offset : float
+        Also estimate a carrier offset of up to this many cycles per symbol.
     """
+    if not 0 <= max_offset <= 0.5:
+        raise ValueError(f"max_offset must be from 0 to 0.5 cycles per symbol, not {max_offset!r}")
     frames = unit_frames(iq)
     models = [hypothesis(constellation) for constellation in constellations]
     starts = [_starts(np.array(model.points).tobytes()) for model in models]
     shape = len(models), len(frames)
     values, gains, noises = np.empty(shape), np.empty(shape, complex), np.empty(shape)
+    offsets = np.zeros(shape)
 
     def run(start: int, stop: int) -> None:
-        for k, (model, (points, *rest)) in enumerate(zip(models, starts, strict=True)):
-            outputs = (part[k, start:stop] for part in (values, gains, noises))
-            _likelihood_kernel.blind(frames[start:stop], points, model.rotation, *rest, *outputs)
+        rows, lines = slice(start, stop), {}
+        for k, (model, (points, harmonic, *rest)) in enumerate(zip(models, starts, strict=True)):
+            if max_offset:
+                key = harmonic, model.rotation
+                if key not in lines:
+                    lines[key] = _find_offsets(frames[rows], *key, max_offset)
+                offsets[k, rows] = lines[key]
+            turns = model.rotation + 2 * np.pi * offsets[k, rows]
+            outputs = values[k, rows], gains[k, rows], noises[k, rows]
+            _likelihood_kernel.blind(frames[rows], points, turns, harmonic, *rest, *outputs)
 
     in_blocks(run, len(frames), max(1, _BLOCK // frames.shape[1]))
-    return BlindFit(values.T, gains.T, noises.T, frames.shape[1])
+    return BlindFit(values.T, gains.T, noises.T, offsets.T, frames.shape[1])
+
+
+def _find_offsets(frames: NDArray, harmonic: int, rotation: float, most: float) -> NDArray:
+    """Return the carrier offsets, from the strongest line of the frames' `harmonic`-th power."""
+    from scipy import fft
+
+    n_samples, size = frames.shape[1], fft.next_fast_len(4 * frames.shape[1])
+    line = phasor(harmonic * np.angle(frames)) * phasor(-harmonic * rotation * np.arange(n_samples))
+    # Amplitude is raised less than phase is, or a few noisy samples would drown the line.
+    spectrum = fft.fft(line * np.abs(frames) ** min(harmonic, 3), size)
+    reach = min(int(np.ceil(most * harmonic * size)), size // 2)
+    heights = np.abs(spectrum[:, np.arange(-reach - 1, reach + 2) % size])
+    peaks = heights[:, 1:-1].argmax(axis=1)
+    left, top, right = np.take_along_axis(heights, peaks[:, None] + np.arange(3), axis=1).T
+    between = np.clip((right - left) / np.maximum(4 * top - 2 * (left + right), 1e-20), -0.5, 0.5)
+    return (peaks - reach + between) / (size * harmonic)
 
 
 def blind_log_likelihoods(iq: ArrayLike, constellations: Iterable[Any]) -> NDArray[np.float64]:

@@ -144,3 +144,13 @@ def test_accuracy_and_calibration_on_the_reference_task():
     right = hybrid.classes_[probabilities.argmax(axis=1)] == test.modulation
     assert right.mean() > 0.775
     assert calibration_error(probabilities.max(axis=1), right) < 0.03
+
+
+@pytest.mark.parametrize("model", FAMILY[2:], ids=["likelihood", "hybrid"])
+def test_a_carrier_offset_in_the_training_frames_is_searched_for(model, train):
+    classes = ["QPSK", "pi/4-DQPSK", "8PSK", "16QAM", "64QAM"]
+    a, b = (generate(classes, 30, 512, 18, carrier_offset=(-0.01, 0.01), rng=s) for s in (0, 1))
+    fitted = clone(model).fit(a.iq, a.modulation)
+    assert fitted.max_offset_ == pytest.approx(0.012, abs=0.001)
+    assert fitted.score(b.iq, b.modulation) > 0.98
+    assert clone(model).fit(train.iq, train.modulation).max_offset_ == 0
