@@ -16,7 +16,7 @@ from simulate.link import check_choice
 
 __all__ = ["UNKNOWN", "PrototypeHead", "check_labels", "check_rate", "hold_out", "mark_unknown"]
 
-_REACH = 1.5  # times the mean score of an enrolled class takes in about 95% of it
+_REACH = 1.5  # an enrolled class reaches this much beyond its furthest few rows
 
 
 def check_rate(false_reject_rate: Any) -> float:
@@ -86,9 +86,10 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
             self.centre_, self.allowances_ = self.prototypes_.mean(0), np.ones(len(self.classes_))
         self.whitening_ = None
         if metric != "euclidean":
-            whitening = _whitening(rows, self.prototypes_[codes], self.shrinkage)
+            floor = 0.003 if metric == "angular" else 0  # for units that no known class excites
+            whitening = _whitening(rows, self.prototypes_[codes], self.shrinkage, floor)
             self.whitening_ = whitening.astype(np.float32 if metric == "angular" else np.float64)
-        vars(self).pop("_anchors", None)
+        self.__dict__.pop("_anchors", None)
         self.unknown_prototype_: NDArray[np.float64] | None = None
         self.temperature_ = 1.0
         return self.calibrate(rows)
@@ -138,7 +139,7 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
             self.allowances_ = allowances
         self.counts_ = np.bincount(codes, weights).astype(int)
         self.classes_, self.prototypes_ = classes, sums / self.counts_[:, None]
-        vars(self).pop("_anchors", None)
+        self.__dict__.pop("_anchors", None)
         return self
 
     def enroll_unknown(self, features: ArrayLike, known: ArrayLike) -> Self:
@@ -240,7 +241,8 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
             others = (points.sum(0) - points) / (n - 1)
             distances = np.linalg.norm(points - others, axis=1) * np.sqrt((n - 1) / n)
             scores = distances * _turn(points, others)
-        return max(1.0, _REACH * scores.mean() / self.threshold_) if self.threshold_ > 0 else 1.0
+        reach = _REACH * float(np.quantile(scores, 0.9, method="weibull"))
+        return max(1.0, reach / self.threshold_) if self.threshold_ > 0 else 1.0
 
 
 def _between(points: NDArray[Any], anchors: NDArray[Any]) -> NDArray[np.float64]:
@@ -265,13 +267,20 @@ def _check_features(features: ArrayLike) -> NDArray[Any]:
     return rows if rows.dtype == np.float32 else rows.astype(np.float64, copy=False)
 
 
-def _whitening(rows: NDArray[Any], means: NDArray[Any], shrinkage: float) -> NDArray[np.float64]:
-    """Return the matrix that makes the spread of `rows` about their class `means` round."""
+def _whitening(
+    rows: NDArray[Any], means: NDArray[Any], shrinkage: float, floor: float
+) -> NDArray[np.float64]:
+    """Return the matrix that makes the spread of `rows` about their class `means` round.
+
+    Each feature's variance is raised by `floor` times their average.
+    """
     residuals = rows - means
     variance = residuals.var(0) + 1e-6 * rows.var(0)
+    variance += floor * variance.mean()
     scale = np.sqrt(np.where(variance > 1e-24 * np.square(rows).mean(0), variance, 1))
     residuals /= scale
     n_rows, n_features = rows.shape
     share = max(shrinkage, n_features / (n_features + n_rows))  # few rows tell little
-    correlation = (1 - share) * residuals.T @ residuals / n_rows + share * np.eye(n_features)
+    correlation = (1 - share) * residuals.T @ residuals / n_rows
+    np.fill_diagonal(correlation, 1)
     return np.linalg.inv(np.linalg.cholesky(correlation)).T / scale[:, None]

@@ -1,4 +1,4 @@
-"""Compiled counterparts of the layers that hold weights, for inference on a CPU.
+"""Compiled counterparts of the layers other than convolutions, for inference on a CPU.
 
 Each works through one frame at a time, so its operands stay in cache and a frame's result does
 not depend on its batch.
@@ -9,38 +9,6 @@ from typing import Any
 import numpy as np
 
 from cumulants.compiled import kernel
-
-
-@kernel
-def convolve(x: Any, skip: Any, matrix: Any, bias: Any, stride: int, relu: bool) -> Any:
-    """Apply `deep.layers.Conv`, with its normalisation folded into `matrix` and `bias`."""
-    n_frames, n_steps, n_in = x.shape
-    span, n_out = matrix.shape
-    lead = span // n_in // 2 * n_in
-    out = np.empty((n_frames, (n_steps - 1) // stride + 1, n_out), np.float32)
-    padded = np.zeros(n_steps * n_in + span, np.float32)
-    windows = np.empty((out.shape[1], span), np.float32)
-    floor = np.float32(0 if relu else -3e38)
-    for frame in range(n_frames):
-        y = out[frame]
-        if span == n_in and stride == 1:
-            np.dot(x[frame], matrix, y)
-        else:
-            source, inside = x[frame].reshape(-1), padded[lead:]
-            for i in range(len(source)):
-                inside[i] = source[i]
-            for t in range(len(windows)):
-                start = np.uintp(t * stride * n_in)  # unsigned indices vectorise
-                for i in range(np.uintp(span)):
-                    windows[t, i] = padded[start + i]
-            np.dot(windows, matrix, y)
-        for t in range(len(y)):
-            for c in range(n_out):
-                value = y[t, c] + bias[c]
-                if skip is not None:
-                    value += skip[frame, t, c]
-                y[t, c] = value if value > floor else floor
-    return out
 
 
 @kernel

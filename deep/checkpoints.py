@@ -1,6 +1,7 @@
 """Checkpoints: weights and optimiser state in one safetensors file, replaced atomically."""
 
 import os
+import zlib
 from pathlib import Path
 
 import safetensors
@@ -11,6 +12,10 @@ from torch import Tensor, nn
 from simulate.files import atomic_write
 
 _KEY = "amrkit-checkpoint-1"
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    return str(zlib.crc32(safetensors.torch.save(tensors)))
 
 
 class Checkpoint:
@@ -36,8 +41,10 @@ class Checkpoint:
     def _read(self) -> None:
         try:
             with safetensors.safe_open(self.path, "pt") as file:
-                fingerprint = (file.metadata() or {})[_KEY]
+                fingerprint, checksum = (file.metadata() or {})[_KEY].split()
                 self.tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            if checksum != _checksum(self.tensors):
+                raise ValueError
             self.step, self.seed = self.tensors.pop("position").tolist()
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
             raise ValueError(f"{self.path} is damaged or is not a training checkpoint") from None
@@ -59,8 +66,8 @@ class Checkpoint:
                 if owner == "weights":
                     weights[key] = tensor
                 else:
-                    index, slot = key.split("/")
-                    states[int(owner)].setdefault(int(index), {})[slot] = tensor
+                    place, slot = key.split("/")
+                    states[int(owner)].setdefault(int(place), {})[slot] = tensor
             recipe.load_state_dict(weights)
             for optimizer, state in zip(optimizers, states, strict=True):
                 parameters = [p for group in optimizer.param_groups for p in group["params"]]
@@ -85,5 +92,6 @@ class Checkpoint:
                 tensors |= {f"{owner}/{index}/{slot}": value for slot, value in slots.items()}
         tensors = {name: value.cpu().clone().contiguous() for name, value in tensors.items()}
         tensors["position"] = torch.tensor([step, seed])
+        metadata = {_KEY: f"{self.fingerprint} {_checksum(tensors)}"}
         with atomic_write(self.path) as draft:
-            draft.write_bytes(safetensors.torch.save(tensors, {_KEY: self.fingerprint}))
+            draft.write_bytes(safetensors.torch.save(tensors, metadata))

@@ -285,11 +285,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         encoder = self.encoder if isinstance(self.encoder, str | None) else type(self.encoder)
         settings = self.recipe, encoder, self.steps, None if self.random_state is None else seed
         digest = hashlib.sha256(repr((settings, frames.shape)).encode())
-        for array in (
-            frames,
-            codes,
-            [] if groups is None else check_labels(groups, len(codes), "groups"),
-        ):
+        runs = codes if groups is None else check_labels(groups, len(codes), "groups")
+        for array in (frames, codes, runs):
             digest.update(np.ascontiguousarray(array).view(np.uint8).data)
         return digest.hexdigest()
 

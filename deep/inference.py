@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from cumulants.compiled import in_blocks
 from deep import _kernels
+from deep._convolution import convolve, pack
 from deep.harmonic import HARMONICS, Constellation, FilterBank
 from deep.layers import Conv, Norm
 
@@ -29,11 +30,19 @@ def _affine(norm: Any) -> tuple[Tensor, Tensor]:
     return scale, norm.bias - norm.running_mean * scale
 
 
+def _convolution(
+    matrix: Tensor, bias: Tensor, width: int, stride: int, relu: bool
+) -> Callable[..., Any]:
+    settings = *pack(_array(matrix)), _array(bias), width, stride, relu
+    return lambda x, skip=None: convolve(np.ascontiguousarray(x), skip, *settings)
+
+
 def _conv(layer: Conv) -> Callable[..., Any]:
-    scale, shift = (1, layer.conv.bias) if layer.norm is None else _affine(layer.norm)
-    matrix = layer.conv.weight[:, :, 0].permute(2, 1, 0).flatten(0, 1) * scale
-    settings = _array(matrix), _array(shift), layer.conv.stride[1], layer.relu  # type: ignore[arg-type]
-    return lambda x, skip=None: _kernels.convolve(np.ascontiguousarray(x), skip, *settings)
+    conv = layer.conv
+    scale, shift = (1, conv.bias) if layer.norm is None else _affine(layer.norm)
+    assert shift is not None
+    matrix = conv.weight[:, :, 0].permute(2, 1, 0).flatten(0, 1) * scale
+    return _convolution(matrix, shift, conv.kernel_size[1], conv.stride[1], layer.relu)
 
 
 def _norm(layer: Norm) -> Callable[..., Any]:
@@ -42,11 +51,9 @@ def _norm(layer: Norm) -> Callable[..., Any]:
 
 
 def _filter_bank(layer: FilterBank) -> Callable[..., Any]:
-    matrix = _array(layer.matrix())
-    settings = matrix, np.zeros_like(matrix[0]), layer.stride, False
-    return lambda iq: _kernels.compare_filters(
-        _kernels.convolve(np.ascontiguousarray(iq.swapaxes(1, 2)), None, *settings)
-    )
+    matrix = layer.matrix()
+    filters = _convolution(matrix, 0 * matrix[0], len(matrix) // 2, layer.stride, False)
+    return lambda iq: _kernels.compare_filters(filters(iq.swapaxes(1, 2)))
 
 
 def _constellation(layer: Constellation) -> Callable[..., Any]:

@@ -62,7 +62,7 @@ def _line(rows: NDArray[Any], coherence: float) -> tuple[float, float]:
     power = np.square(np.abs(np.fft.rfft(envelopes, _PADDING * n))).mean(0)
     floor = np.repeat(median_filter(power[::_PADDING], 9, mode="mirror"), _PADDING)[: len(power)]
     periods = _PADDING * n / np.arange(len(power)).clip(1)
-    suits = (periods >= 0.55 * coherence) & (periods <= min(3 * coherence, n / _MIN_SYMBOLS))
+    suits = (periods >= 0.65 * coherence) & (periods <= min(3 * coherence, n / _MIN_SYMBOLS))
     height = np.where(suits, power / (floor + 1e-9) - 1, 0)
     near = abs(np.arange(len(power)) - height.argmax()) <= _PADDING // 2
     best = (power * near).argmax()

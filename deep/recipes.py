@@ -184,4 +184,5 @@ class Augmented(Recipe):
     @staticmethod
     def default_steps(n_frames: int, n_samples: int) -> int:
         """Return about 25 passes over the set, or fewer for large sets and long frames."""
-        return max(200, round(min(20_000, 0.4 * n_frames) * min(1, 192 / n_samples)))
+        affordable = 20_000 * min(1, 128 / n_samples)
+        return max(500, round(min(affordable, 0.4 * n_frames * min(1, 256 / n_samples))))

@@ -100,3 +100,10 @@ def test_hold_out_parts_no_group_and_keeps_every_class(rows, fraction):
     assert sorted([*kept, *held]) == list(range(len(rows)))
     assert not set(groups[kept]) & set(groups[held])
     assert set(labels[kept]) == set(labels)
+
+
+def test_angular_score_forgives_a_row_beyond_its_prototype_but_not_one_beside_it():
+    rows = np.random.default_rng(0).normal(size=(4000, 2)) + np.tile([[5, 0], [-5, 0]], (2000, 1))
+    head = PrototypeHead(metric="angular").fit(rows, np.arange(4000) % 2)
+    expected = [0, 5 * (1 - 0.5**0.5)]
+    np.testing.assert_allclose(head.unknown_score([[10, 0], [5, 5]]), expected, atol=0.1)

@@ -1,0 +1,127 @@
+import contextlib
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+
+from cumulants import unit_frames
+from deep import HarmonicNet, MSANet, PrototypeClassifier, training
+from deep.checkpoints import Checkpoint
+from deep.muon import orthogonalise
+from deep.recipes import Augmented, Episodes, triplet_loss
+from simulate import generate
+
+DATA = generate(["BPSK", "QPSK"], 30, 16, [20], rng=0)
+CODES = np.repeat([0, 1], 30)
+
+
+def fit(**settings):
+    return PrototypeClassifier(**{"steps": 6} | settings).fit(DATA.iq, DATA.modulation)
+
+
+def test_triplet_loss_by_hand():
+    support = torch.tensor([[[-1.0], [1.0]], [[4.0], [4.0]]])
+    assert triplet_loss(support, torch.tensor([[[0.0]], [[4.0]]]), 0.5) == 0
+    # The first query lies 3 from its own prototype and 1 from the other; the second is safe.
+    assert triplet_loss(support, torch.tensor([[[3.0]], [[4.0]]]), 0.5) == pytest.approx(2.5 / 2)
+
+
+def test_an_episode_has_five_different_classes_of_fifteen_frames():
+    codes = np.arange(80) % 8
+    encoder = mock.Mock(side_effect=lambda iq: iq[:, 0])
+    with training.seeded(0):
+        Episodes(encoder, codes[:, None].astype(np.complex64), codes)()
+    drawn = encoder.call_args.args[0][:, 0, 0].view(5, 15)
+    assert (drawn == drawn[:, :1]).all()
+    assert len(drawn.unique()) == 5
+
+
+def test_default_steps():
+    assert Episodes.default_steps(88_000, 128) == 50 * 200
+    assert Augmented.default_steps(10**6, 1024) * 8 == Augmented.default_steps(10**6, 128)
+
+
+def test_orthogonalising_evens_out_the_singular_values():
+    with training.seeded(0):
+        values = torch.linalg.svdvals(orthogonalise(torch.randn(40, 8) * torch.arange(1, 9)))
+    assert 0.6 < values.min() < values.max() < 1.25
+
+
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_a_resumed_run_ends_as_an_unbroken_one(recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "_ROUND", 3)
+    whole = fit(recipe=recipe, random_state=0)
+    settings = {"recipe": recipe, "random_state": 0, "checkpoint": tmp_path / "run"}
+    with (
+        mock.patch("tqdm.tqdm.update", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        fit(**settings)
+    with mock.patch.object(torch.Tensor, "backward", autospec=True) as backward:
+        backward.side_effect = torch.autograd.backward
+        resumed = fit(**settings)
+    assert backward.call_count == 3
+    np.testing.assert_equal(resumed.weights_, whole.weights_)
+    assert resumed.threshold_ == whole.threshold_
+
+
+def test_a_checkpoint_is_never_overwritten_by_another_run(tmp_path):
+    path = tmp_path / "run"
+    first = fit(checkpoint=path, steps=1)
+    assert fit(checkpoint=path, steps=1).threshold_ == first.threshold_  # the seed is kept too
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match="other frames or settings"):
+        fit(checkpoint=path, steps=2)
+    assert path.read_bytes() == before
+    for damaged in (before[:-9], before[:-9] + bytes(b ^ 1 for b in before[-9:]), b"my notes"):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="damaged"):
+            fit(checkpoint=path, steps=1)
+    with pytest.raises(ValueError, match="is a folder"):
+        Checkpoint(tmp_path, "")
+
+
+def test_seeds_decide_the_result_and_do_not_leak(capsys):
+    before = torch.get_rng_state()
+    a, b, c = (fit(random_state=seed, steps=2, progress=seed == 1) for seed in (0, 0, 1))
+    assert a.threshold_ == b.threshold_ != c.threshold_
+    assert torch.equal(before, torch.get_rng_state())
+    out, err = capsys.readouterr()
+    assert not out
+    assert "2/2" in err
+
+
+@pytest.mark.parametrize("paper", [True, False])
+def test_a_step_never_reads_the_device(paper):
+    """Meta tensors hold no values, so what a GPU could not capture fails on them."""
+    frames = unit_frames(DATA.iq)
+    if paper:
+        recipe = Episodes(MSANet(), frames, CODES)
+    else:
+        recipe = Augmented(HarmonicNet(4.0), frames, CODES, n_features=128, period=4, crop=True)
+    recipe.to("meta")().backward()
+    assert all(p.grad.is_meta for p in recipe.parameters())
+
+
+def test_replaying_takes_each_step_once():
+    taken, capturing = [], []
+
+    @contextlib.contextmanager
+    def record(graph):
+        capturing.append(True)
+        yield
+        capturing.clear()
+
+    with mock.patch("torch.cuda") as cuda:
+        cuda.graph, cuda.CUDAGraph().replay = record, lambda: taken.append("replayed")
+        run = training.Replayed(lambda: capturing or taken.append("run"))
+        for _ in range(6):
+            run()
+    assert taken == ["run"] * 3 + ["replayed"] * 3
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_training_on_a_gpu(recipe):
+    assert fit(recipe=recipe, steps=300, device="cuda").score(DATA.iq, DATA.modulation) > 0.9
