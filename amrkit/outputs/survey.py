@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-import amrkit
 from amrkit import receiver
 from amrkit.faults import explain
 from amrkit.receiver.signals import Signal
@@ -64,7 +63,9 @@ class Report:
 
 @functools.lru_cache(maxsize=1)
 def _load(path: str, version: int) -> Any:
-    return amrkit.load(path)
+    from amrkit.receiver.recogniser import check_model
+
+    return check_model(path)
 
 
 def survey(

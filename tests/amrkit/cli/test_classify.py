@@ -12,8 +12,11 @@ import pytest
 import sigmf
 import soundfile
 
+import amrkit
 from amrkit.cli import main
 from amrkit.cli.classify import hertz
+from amrkit.receiver import enroll
+from classifiers import CumulantKNN
 from simulate.scenes import Emission, compose
 
 RATE = ["--sample-rate", "1M"]
@@ -117,6 +120,14 @@ def test_bad_options_are_refused_once_before_any_work(classify, arguments):
     status, out, err = classify("other.cu8", *arguments)
     assert (status != 0, out, len(err.splitlines())) == (True, "", 1)
     assert "other.cu8" not in err
+
+
+def test_a_model_is_used_and_one_for_frames_is_refused_once(classify):
+    amrkit.save(enroll(["a.cu8"], "mine"), "mine.amr")
+    amrkit.save(CumulantKNN(), "frames.amr")
+    assert "mine" in classify("a.cu8", "--model", "mine.amr")[1]
+    status, _, err = classify("a.cu8", "other.cu8", "--model", "frames.amr")
+    assert (status, err.count("classifies frames, not recordings")) == (1, 1)
 
 
 @posix_only
