@@ -132,9 +132,8 @@ def score(trials: Iterator[Trial], show: bool) -> str:
             error = abs(true / period - 1) if period else 1
             counts.update({"rates": 1, "close": error <= 0.02})
         if show and (not is_right or error > 0.02):
-            print(
-                f"  {Path(row['file']).name}: {row['modulation']} read as {name}, rate off {error:.0%}"
-            )
+            file = Path(row["file"]).name
+            print(f"  {file}: {row['modulation']} read as {name}, rate off {error:.0%}")
     return (
         f"{counts['right']}/{counts['all']} right, {counts['declined']} declined, "
         f"{counts['wrong']} wrong; symbol rate within 2%: {counts['close']}/{counts['rates']}"

@@ -18,6 +18,9 @@ from simulate.scenes_transmitters import Transmission, low_pass, random_transmis
 
 Samples = NDArray[np.complex64]
 
+# Dense constellations are seldom sent over links too poor to carry them.
+_WORKS_FROM_DB = {"256QAM": 14, "32APSK": 7}
+
 
 @dataclass(frozen=True)
 class Emission:
@@ -91,15 +94,19 @@ def random_scene(modulation: str, rng: Any = None) -> tuple[Samples, list[Emissi
     if rng.random() < 0.15:
         offset = min(abs(offset), sent.bandwidth) * rng.normal(0, 0.2) * (rng.random() < 0.6)
     samples = _propagate(sent, offset, rng)
-    snr_db = rng.uniform(2, 12) if rng.random() < 0.4 else rng.uniform(9, 32)
-    if rng.random() < (0.6 if sent.is_packet else 0.1):
-        snr_db = rng.uniform(18, 55)
+    snr_db = rng.uniform(1.5, 11) if rng.random() < 0.42 else rng.uniform(9, 32)
+    if rng.random() < 0.1:
+        snr_db = rng.uniform(30, 55)
+    if sent.is_packet and rng.random() < 0.6:  # a sensor nearby stands out even across the band
+        snr_db = rng.uniform(2, 40) - 10 * np.log10(sent.bandwidth)
+    if snr_db < _WORKS_FROM_DB.get(modulation, 0) and rng.random() < 0.9:
+        snr_db += 14
     samples *= np.sqrt(10 ** (snr_db / 10) * sent.bandwidth / np.mean(np.abs(samples) ** 2))
 
     length, starts, total = len(samples), [0], len(samples)
     if rng.random() < (0.95 if sent.is_packet else 0.4):
-        step = int(length * (1 + log_uniform(0.03, 1.5, rng)))
-        n_bursts = rng.integers(2, 5) if length < 10_000 and rng.random() < 0.3 else 1
+        step = int(length * (1 + log_uniform(0.01, 1.5, rng)))
+        n_bursts = rng.integers(2, 5) if length < 10_000 and rng.random() < 0.35 else 1
         starts = (int(length * rng.uniform(0.1, 0.5)) + 300 + step * np.arange(n_bursts)).tolist()
         total = starts[-1] + int(length * rng.uniform(1.05, 1.4)) + 300
     iq = _noise(total, rng)
@@ -146,6 +153,10 @@ def _propagate(sent: Transmission, offset: float, rng: Rng) -> Samples:
         phase_noise=jitter * (rng.random() < 0.4),
     )
     detune(samples, oscillators, rng)
+    if rng.random() < 0.12:  # a carrier that wanders, as an untracked satellite's does
+        knots = rng.normal(0, sent.bandwidth * log_uniform(2e-4, 8e-3, rng), rng.integers(3, 12))
+        wander = np.interp(np.linspace(0, len(knots) - 1, n_samples), np.arange(len(knots)), knots)
+        samples *= phasor(2 * np.pi * np.cumsum(wander))
     return samples[0]
 
 
@@ -179,7 +190,7 @@ def _receive(iq: Samples, sent: Transmission, offset: float, rng: Rng) -> Sample
     distort(iq[None], mixer, rng)
     if sent.is_packet and rng.random() < 0.7:
         peak = float(np.abs(iq).max())
-        iq = eight_bit(iq, float(np.clip(log_uniform(0.2, 8, rng) / peak, 0.006, 0.2)))
+        iq = eight_bit(iq, float(np.clip(log_uniform(0.2, 20, rng) / peak, 0.006, 0.2)))
         return low_pass(iq, 0.42, 8) if rng.random() < 0.3 else iq
     return eight_bit(iq, log_uniform(0.1, 0.5, rng) / rms) if rng.random() < 0.1 else iq
 

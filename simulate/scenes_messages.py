@@ -20,12 +20,22 @@ def framed(n_symbols: int, n_levels: int, rng: Rng, idle: float = 0.4) -> NDArra
     Up to `idle` of them are a periodic preamble, and the rest may have blank or repeated fields.
     """
     data = rng.integers(n_levels, size=n_symbols)
-    if rng.random() < 0.3:
-        for start in range(0, n_symbols, 8):
-            if rng.random() < 0.25:
-                data[start : start + 8] = 0
-    if rng.random() < 0.2:
-        data = np.resize(data[: max(32, n_symbols // rng.integers(2, 8))], n_symbols)
+    kind = rng.random()
+    if kind < 0.3:
+        is_blank = rng.random(n_symbols // 8 + 1) < rng.uniform(0.1, 0.5 if n_levels > 2 else 0.3)
+        data[is_blank.repeat(8)[:n_symbols]] = rng.integers(n_levels)
+    elif kind < 0.55:  # text: words from a small alphabet, some far commoner than others
+        words = rng.integers(n_levels, size=(rng.integers(8, 30), rng.choice([4, 7, 8])))
+        words[:, 0] = words[0, 0]
+        data = words[(len(words) * rng.random(n_symbols) ** 2).astype(int)].ravel()[:n_symbols]
+    if rng.random() < 0.35:  # an idle frame over and over, or one message repeated
+        frame = (
+            max(48, n_symbols // rng.integers(2, 8))
+            if rng.random() < 0.5
+            else rng.integers(64, 300)
+        )
+        is_new = rng.random(n_symbols) < rng.choice([0, 0.05, 0.2])
+        data = np.where(is_new, data, np.resize(data[:frame], n_symbols))
     top = n_levels - 1 if n_levels != 4 or rng.random() < 0.5 else 2
     patterns = (
         [0, top],
@@ -34,7 +44,7 @@ def framed(n_symbols: int, n_levels: int, rng: Rng, idle: float = 0.4) -> NDArra
         [0] * 7 + [top],
         rng.integers(n_levels, size=8),
     )
-    length = int(n_symbols * rng.uniform(0.03, idle))
+    length = int(n_symbols * idle * rng.random() ** 1.5)
     data[:length] = np.resize(patterns[rng.integers(len(patterns))], length)
     return data
 
@@ -85,9 +95,11 @@ def programme(n_samples: int, rng: Rng, *, allow_noise: bool = True) -> NDArray[
             tone = phasor(2 * np.pi * (log_uniform(0.02, 0.4, rng) * t + rng.random()))
             audio += rng.uniform(0.2, 1) * tone * (swell if kind > 0.3 or not allow_noise else 1)
     else:
-        audio = speech(1, n_samples, rng)[0]
-        if rng.random() < 0.6:  # a duller or brighter voice
-            tilt = (0.03 + np.abs(frequency)) ** rng.uniform(-2, 0.7)
+        hold = rng.choice([1, 1, 2])  # vowels held longer, at a lower pitch
+        audio = speech(1, n_samples // hold + 1, rng)[0]
+        audio = np.fft.ifft(np.fft.fft(audio), hold * len(audio))[:n_samples]
+        if rng.random() < 0.7:  # a duller or brighter voice
+            tilt = (0.03 + np.abs(frequency)) ** rng.uniform(-3.5, 0.7)
             audio = np.fft.ifft(np.fft.fft(audio) * tilt)
         if rng.random() < 0.5:  # pauses between words
             knots = np.arange(0, n_samples + 600, 600)

@@ -23,7 +23,7 @@ from simulate.scenes_messages import Rng, framed, line_code, log_uniform, progra
 from simulate.waveforms import transmit
 
 _LONGEST = 40_000  # samples, unless the symbols are so slow that too few would fit
-_OBLONG = (np.arange(-3, 4, 2)[:, None] / 3 + 1j * np.arange(-7, 8, 2) / 7).ravel()
+OBLONG_32QAM = (np.arange(-3, 4, 2)[:, None] / 3 + 1j * np.arange(-7, 8, 2) / 7).ravel()
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,7 @@ def _clock(period: float, n_symbols: float, rng: Rng, fewest: int = 100) -> Cloc
 
 def _period(low: float, rng: Rng) -> float:
     period = low * (log_uniform(1, 8, rng) if rng.random() < 0.9 else log_uniform(8, 60, rng))
+    period = log_uniform(100, 1000, rng) if rng.random() < 0.015 and low < 80 else period
     return float(np.ceil(period)) if rng.random() < 0.3 else period
 
 
@@ -89,13 +90,15 @@ def _count(rng: Rng) -> float:
 def _linear(modulation: Modulation, rng: Rng) -> Transmission:
     assert modulation.points is not None
     points, period = modulation.points, _period(2, rng)
-    if modulation.name == "32QAM" and rng.random() < 0.2:
-        points = _OBLONG
+    if modulation.name == "32QAM" and rng.random() < 0.15:
+        points = OBLONG_32QAM
+    if "APSK" in modulation.name:  # the ratios of the rings depend on the code rate
+        points = points * np.abs(points) ** rng.uniform(-0.1, 0.1)
     if modulation.name == "PAM4" and rng.random() < 0.12:
-        points = np.arange(4.0) + 0j
+        points = np.arange(4).astype(complex)
     clock = _clock(period, _count(rng), rng)
     data = rng.integers(len(points), size=clock.n_symbols)
-    if len(points) <= 8 and rng.random() < 0.3:
+    if len(points) <= 8 and rng.random() < 0.4:
         idle = 0.95 if modulation.name == "BPSK" else 0.25
         data[SPAN // 2 :] = framed(len(data) - SPAN // 2, len(points), rng, idle)
     symbols = (points[data] * np.exp(1j * modulation.rotation * np.arange(len(data))))[None]
@@ -108,8 +111,8 @@ def _linear(modulation: Modulation, rng: Rng) -> Transmission:
         samples.imag = shape(symbols, replace(clock, start=clock.start - 0.5), pulse, roll_off).imag
     if is_square and rng.random() < 0.6:
         samples = low_pass(samples, log_uniform(0.45, 2.5, rng) / period, rng.choice([1, 2, 4, 12]))
-    if rng.random() < (0.2 if len(points) <= 8 else 0.06):  # an amplifier near saturation
-        knee = rng.uniform(0.8, 2) if len(points) <= 8 else rng.uniform(1.7, 3)
+    if rng.random() < (0.25 if len(points) <= 8 else 0.04):  # an amplifier near saturation
+        knee = rng.uniform(0.6, 2) if len(points) <= 8 else rng.uniform(1.7, 3)
         samples = samples / (1 + (np.abs(samples) / (knee * samples.std())) ** 4) ** 0.25
     return Transmission(samples, 1 / period, period)
 
@@ -142,24 +145,29 @@ def _remote_control(rng: Rng) -> Transmission:
         amplitude += log_uniform(0.01, 0.3, rng)
     frequency = np.zeros(len(key))
     if period > 10 and rng.random() < 0.55:  # the load pulls it while it is on
-        pull = min(log_uniform(0.05, 12, rng) / period, 0.08) * rng.choice([-1, 1])
+        pull = min(log_uniform(0.05, 30, rng) / period, 0.08) * rng.choice([-1, 1])
         frequency += pull * np.exp(-since / log_uniform(0.05, 4, rng)) * (key > 0)
+        if rng.random() < 0.4:  # and it warms while the pulses are dense
+            warmth = uniform_filter1d(key, int(period * log_uniform(2, 40, rng)))
+            frequency += rng.normal(0, 0.7) * pull * (warmth - warmth.mean())
     if rng.random() < 0.45:  # it restarts at any phase
         frequency[1:][np.diff(key) > 0.5] += rng.random(np.count_nonzero(np.diff(key) > 0.5))
     samples = amplitude * phasor(2 * np.pi * np.cumsum(frequency))
-    bandwidth = min(1.0, 1 / period + float(np.std(frequency[np.abs(frequency) < 0.081])))
+    bandwidth = min(1.0, 1 / period + float(np.std(frequency[np.abs(frequency) < 0.15])))
     return Transmission(samples, bandwidth, period if on_grid else None, True)
 
 
 def _index(modulation: Modulation, rng: Rng) -> float:
     if modulation.index:
         return 0.5 if rng.random() < 0.8 else rng.uniform(0.49, 0.51)
-    ranges = [(0.12, 0.46), (0.54, 1.1), (1, 1), (1.1, 4), (4, 30), (0.5, 0.5), (2, 2)]
+    ranges = [(0.1, 0.46), (0.54, 1.1), (1, 1), (1.1, 4), (4, 70), (0.5, 0.5), (2, 2)]
     if modulation.n_tones > 2:
         shares = [0.25, 0.2, 0.22, 0.13, 0, 0.13, 0.07]
-        ranges[0] = (0.18, 0.4)
+        if modulation.n_tones == 4:
+            shares = [0.4, 0.17, 0.2, 0.1, 0, 0.09, 0.04]
+        ranges[0] = (0.16, 0.42)
     elif modulation.bt:
-        shares = [0.3, 0.35, 0.13, 0.17, 0.03, 0, 0.02]
+        shares = [0.38, 0.32, 0.12, 0.14, 0.02, 0, 0.02]
     else:
         shares = [0.05, 0.26, 0.12, 0.27, 0.27, 0, 0.03]
     return log_uniform(*ranges[rng.choice(len(ranges), p=shares)], rng)
@@ -169,6 +177,7 @@ def _keyed_frequency(modulation: Modulation, rng: Rng) -> Transmission:
     n_tones, index = modulation.n_tones, _index(modulation, rng)
     spread = (n_tones - 1) * index
     is_packet = n_tones == 2 and rng.random() < (0.7 if index > 1.2 else 0.35)
+    is_land_mobile = n_tones == 4 and index < 0.45 and rng.random() < 0.65
     period = min(_period(max(2.0, 1.15 * (spread + 1)), rng), 1000)
     clock = _clock(period, log_uniform(40, 600, rng) if is_packet else _count(rng), rng, 50)
     data = rng.integers(n_tones, size=clock.n_symbols)
@@ -176,20 +185,25 @@ def _keyed_frequency(modulation: Modulation, rng: Rng) -> Transmission:
     if is_packet and rng.random() < 0.45:
         lengths = np.rint(line_code(len(sent) // 2, rng)[0]).astype(int)
         sent[:] = np.resize(np.repeat(np.arange(len(lengths)) % 2, lengths), len(sent))
-    elif is_packet or rng.random() < 0.25:
+    elif is_packet or rng.random() < (0.6 if is_land_mobile else 0.25):
         sent[:] = framed(len(sent), n_tones, rng, 0.7 if is_packet else 0.25)
     levels = 2.0 * data - (n_tones - 1)
-    if is_packet and rng.random() < 0.3:  # a bare carrier comes first
+    if rng.random() < (0.3 if is_packet else 0.05):  # a bare carrier comes first
         levels[: SPAN // 2 + int(len(sent) * rng.uniform(0.02, 0.25))] = rng.choice([-1, 0, 1])
-    bt = rng.choice([0.15, 0.2, 0.25, 0.3, 0.3, 0.35, 0.4, 0.5, 0.5, 0.7])
+    bt = rng.choice([0.11, 0.13, 0.15, 0.2, 0.25, 0.3, 0.3, 0.35, 0.4, 0.5, 0.5, 0.7])
     if not (modulation.bt or (n_tones > 2 and rng.random() < 0.35)):
         bt = rng.choice([0, 0, 0, 1.5])
-    if n_tones == 4 and index < 0.45 and rng.random() < 0.7:  # land-mobile radio
+    if is_land_mobile:
         pulse = root_raised_cosine if rng.random() < 0.6 else raised_cosine
         frequency = shape(levels[None], clock, pulse, 0.2)[0].real
         samples = phasor(np.pi * index / period * np.cumsum(frequency, dtype=float))
     else:
         samples = continuous_phase(levels[None], clock, index, bt)[0]
+    if modulation.index and not modulation.bt and rng.random() < 0.2:  # as satellites make MSK
+        quarter_turns = 1j ** np.cumsum(levels).astype(int)
+        samples = shape(quarter_turns[None], clock, root_raised_cosine, rng.choice([0.4, 0.6, 1]))[
+            0
+        ]
     if index >= 1 and not bt and rng.random() < 0.15:  # one free-running oscillator for each tone
         tone = shape(levels[None], clock, rectangular, 0)[0].real
         samples = phasor(tone * (np.pi * index * clock.times()[0] + 7 * rng.random()))
@@ -200,10 +214,11 @@ def _keyed_frequency(modulation: Modulation, rng: Rng) -> Transmission:
         tilt = 1 + rng.normal(0, 0.12) * frequency / np.abs(frequency).max()
         frequency = frequency + rng.normal(0, 0.4) * frequency.std() * settling * (index != 0.5)
         samples = tilt * phasor(np.cumsum(frequency, dtype=float))
-    if rng.random() < 0.2:
-        cutoff = (spread + 1) / period * rng.uniform(0.4, 0.8)
+    if rng.random() < (0.35 if modulation.index else 0.2):
+        cutoff = (spread + 1) / period * rng.uniform(0.3 if modulation.index else 0.4, 0.8)
         samples = low_pass(samples, cutoff, rng.choice([3, 8, 30]))
-    return Transmission(samples, max(1.0, 0.55 * spread) / period, period, is_packet)
+    width = max(min(1.0, 0.3 + 1.5 * spread), 0.55 * spread)
+    return Transmission(samples, width / period, period, is_packet)
 
 
 def _analogue(name: str, rng: Rng) -> Transmission:
@@ -211,7 +226,9 @@ def _analogue(name: str, rng: Rng) -> Transmission:
     width = {"AM-DSB": 0.8, "AM-SSB": 0.4, "FM": 0.6 + 1.2 * deviation}[name]
     period = max(1.1, 1.6 * width) * log_uniform(1, 8, rng)
     clock = _clock(period, log_uniform(1000, 16000, rng), rng, 300)
-    message = programme(clock.n_symbols, rng, allow_noise=name != "AM-SSB")
+    message = programme(
+        clock.n_symbols, rng, allow_noise=name == "AM-DSB" or (name == "FM" and deviation > 0.5)
+    )
     samples = shape(message[None], clock, raised_cosine, 0.15)[0]
     if name == "FM":
         audio = np.tanh(samples.real * log_uniform(0.3, 3, rng))
@@ -226,7 +243,25 @@ def _analogue(name: str, rng: Rng) -> Transmission:
     return Transmission(samples, width / period)
 
 
+def _parallel_tones(rng: Rng) -> Transmission:
+    """Return the multi-carrier signal of an HF modem: shaped PSK carriers, side by side."""
+    n_carriers, spacing = int(rng.integers(8, 25)), rng.uniform(1.2, 1.6)
+    period = n_carriers * spacing * log_uniform(1.3, 6, rng)
+    clock = _clock(period, log_uniform(40, 300, rng), rng, 40)
+    symbols = 1j ** rng.integers(4, size=(n_carriers, clock.n_symbols))
+    if rng.random() < 0.5:
+        symbols[n_carriers // 2] = 2 * 1j ** (np.arange(clock.n_symbols) // 2 * 2)
+    clocks = Clock.steady(n_carriers, clock.n_samples, period)
+    places = spacing * (np.arange(n_carriers)[:, None] - n_carriers / 2)
+    carriers = shape(symbols, clocks, root_raised_cosine, 0.5) * phasor(
+        2 * np.pi * places * clock.times()
+    )
+    return Transmission(carriers.sum(axis=0), n_carriers * spacing / period)
+
+
 def _ofdm(rng: Rng) -> Transmission:
+    if rng.random() < 0.08:
+        return _parallel_tones(rng)
     size = int(rng.choice([16, 32, 64, 64, 64, 128, 128, 256, 256, 512, 1024, 2048]))
     prefix = rng.choice(
         [0, 1 / 16, 1 / 8, 1 / 4, rng.uniform(0.03, 0.5)], p=[0.1, 0.1, 0.2, 0.4, 0.2]
@@ -245,6 +280,8 @@ def _ofdm(rng: Rng) -> Transmission:
     if prefix and rng.random() < 0.25:
         for place in rng.uniform(-0.4, 0.4, rng.integers(1, 6)):
             samples += phasor(2 * np.pi * place * clock.times()[0]) * (1.4 / np.sqrt(size))
+    if rng.random() < 0.25:  # the droop of a converter's filter
+        samples = low_pass(samples, rng.uniform(0.2, 0.45) / period, rng.choice([1, 2, 3]))
     return Transmission(samples, 0.82 / period)
 
 
@@ -282,7 +319,7 @@ def _stranger(rng: Rng) -> Transmission:
     if kind < 0.55:
         choices = (
             np.exp(2j * np.pi * np.arange(rng.choice([3, 5, 6, 16])) / rng.choice([3, 5, 6, 16])),
-            gaussian((rng.integers(3, 12),), rng),
+            gaussian((int(rng.integers(3, 12)),), rng),
             np.arange(-7, 8, 2),
             np.append(square_grid(2), 0),
         )

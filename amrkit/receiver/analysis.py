@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from amrkit.receiver.baseband import Baseband, extract
 from amrkit.receiver.detector import Region, detect
-from amrkit.receiver.observation import NOISE
+from amrkit.receiver.observation import NOISE, UNKNOWN
 from amrkit.receiver.recogniser import Recogniser, Verdict
 from amrkit.receiver.spectra import Samples
 
@@ -55,19 +55,18 @@ def analyse(
             named = [
                 new for new in analyse(part, inner, model, nested=True) if new.verdict.is_named
             ]
-            if named:
+            energy = sum(new.region.power * new.region.length for new in named)
+            is_noise = finding.verdict.modulation == NOISE
+            if energy > (0 if is_noise else 0.1 * region.power * region.length):
                 found += [new.shifted(region.start) for new in named]
                 continue
         if finding.verdict.is_named:
             found = [old for old in found if not _is_backdrop(old, region)] + [finding]
         elif _is_notable(finding, found):
-            finding.verdict = (
-                finding.verdict
-                if finding.verdict.modulation != NOISE
-                else Verdict("unknown", features=finding.verdict.features)
-            )
+            if finding.verdict.modulation == NOISE:
+                finding.verdict = Verdict(UNKNOWN, features=finding.verdict.features)
             found.append(finding)
-    return found
+    return [finding for finding in found if not _is_doubtful(finding, found)]
 
 
 def _steady(region: Region, judge: Callable[..., Finding | None]) -> list[Finding]:
@@ -77,16 +76,55 @@ def _steady(region: Region, judge: Callable[..., Finding | None]) -> list[Findin
     between = None
     if region.probe and region.probe[1] - region.probe[0] > max(256, region.length / 20):
         between = judge(region, region.probe)
-    finding = between if between and not between.verdict.is_named else judge(region)
+    finding = between if between and _is_floor(between) else judge(region)
     if between and finding and finding.region.power > 3 * between.region.power:
         finding = between  # a much stronger burst shares its band
-    if finding and finding.verdict.is_named:
+    if finding is None or _is_floor(finding):
+        return [item for part in region.fallback for item in _steady(part, judge)]
+    parts = [part for part in region.fallback if part.power > 0.1 * region.power]
+    if finding.verdict.is_named and sum(part.power for part in parts) < 0.6 * region.power:
         return [finding]
-    inner = [item for part in region.fallback for item in _steady(part, judge)]
-    if finding is None or finding.verdict.modulation == NOISE or region.width == 1:
-        return inner
-    named = sum(item.region.power for item in inner if item.verdict.is_named)
-    return inner if named > 0.3 * finding.region.power else [finding]
+    # Where most of the power lies in narrower parts, the rest may be a floor of noise.
+    named = [item for part in parts for item in _steady(part, judge) if item.verdict.is_named]
+    if finding.verdict.is_named:
+        is_surer = all(item.verdict.confidence > finding.verdict.confidence + 0.2 for item in named)
+        is_most = sum(item.region.power for item in named) > 0.6 * region.power
+        return named if is_surer and is_most else [finding]
+    if sum(item.region.power for item in named) > 0.3 * region.power:
+        return named
+    return [finding] if finding.baseband.snr > 2 and region.width < 1 else []
+
+
+def _is_floor(finding: Finding) -> bool:
+    """Return whether a steady region is a receiver's noise.
+
+    OFDM with no prefix is as good as Gaussian, so it is believed only where no receiver's
+    filter would have put noise: away from the centre and the edges of the recording.
+    """
+    baseband = finding.baseband
+    place = abs(baseband.centre) / baseband.bandwidth
+    is_placed_so = place < 0.3 or abs(baseband.centre) + baseband.bandwidth / 2 > 0.4
+    is_unconfined = baseband.bandwidth > 0.5 and baseband.snr < 1.5
+    is_plain = finding.verdict.is_featureless and (is_placed_so or baseband.snr > 3000)
+    return finding.verdict.modulation == NOISE or is_plain or is_unconfined
+
+
+def _is_doubtful(finding: Finding, found: list[Finding]) -> bool:
+    """Return whether a finding is both faint and unsure, as spurs, splatter and clicks are."""
+    region, baseband = finding.region, finding.baseband
+    if finding.verdict.confidence > 0.97:
+        return False
+    is_spur = region.steady and baseband.bandwidth < 0.004 and baseband.snr < 8
+    is_click = (
+        baseband.snr < 3 and region.length * baseband.bandwidth < 1000 and baseband.bandwidth > 0.5
+    )
+    is_dwarfed = any(
+        other.region.power > 300 * region.power
+        and other.region.shared_time(region)
+        and finding.verdict.confidence < 0.9
+        for other in found
+    )
+    return is_spur or is_click or is_dwarfed
 
 
 def _belongs(burst: Region, old: Finding) -> bool:
@@ -113,11 +151,8 @@ def _is_notable(finding: Finding, found: list[Finding]) -> bool:
     region, baseband = finding.region, finding.baseband
     for old in found:
         is_near = region.shared_band(old.region) or old.region.power > 100 * region.power
-        if (
-            is_near
-            and region.shared_time(old.region) > 0.5 * region.length
-            and old.region.power > 0.5 * region.power
-        ):
+        is_during = region.shared_time(old.region) > 0.5 * region.length
+        if is_near and is_during and old.region.power > 0.5 * region.power:
             return False
     cells = region.length * baseband.bandwidth
     if finding.verdict.modulation == NOISE:  # noise-like, but no receiver's noise is so confined

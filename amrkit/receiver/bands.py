@@ -17,8 +17,7 @@ from amrkit.receiver.spectra import (
     Samples,
     decibels,
     fast_length,
-    power,
-    quantile,
+    pool,
     runs,
     smooth,
     span,
@@ -97,8 +96,9 @@ class BandFinder:
     def _bumps(self) -> list[Band]:
         """Return the outermost bumps, each holding those found within it at finer scales."""
         size = self.size
-        first = int(np.argmin(smooth(self.level, size / 32)[size // 2 : size // 2 + size]))
-        first = (first + size // 2) % size
+        broad = smooth(self.level, size / 32)[size // 2 : size // 2 + size]
+        is_edge_low = broad[size // 2] < broad.min() + min(2 + self.spread, 0.3 * np.ptp(broad))
+        first = 0 if is_edge_low else (int(np.argmin(broad)) + size // 2) % size
         level = self.level[first : first + size]
         found: list[Band] = []
         scale = 12.0
@@ -141,19 +141,39 @@ class BandFinder:
         inner = self._join(inner)
         main = inner[0]
         distinct = [band for band in inner if band.core_width > 8 and band.height > 6]
-        if len(distinct) > 1 and share > 0.8 and distinct[1].excess > 0.02 * main.excess:
+        if len(distinct) > 1 and share > 0.55 and distinct[1].excess > 0.02 * main.excess:
             return inner  # neighbouring channels, whose skirts meet
         if len(rest) < 0.3 * outer.width or main.width > 0.7 * outer.width:
             return [outer]
-        levels = smooth(self.level, outer.width / 24)[rest]
-        is_flat = np.mean(np.abs(levels - quantile(levels, 0.6)) < 1.5) > 0.6
         off_centre = abs(main.centre - outer.middle) > 0.06 * outer.width
-        is_resolved = not main.is_line and main.height > 3.5
-        if is_flat and (is_resolved or (share > 0.8 and off_centre)) and not self._has_skirt(main):
-            return inner
-        if off_centre or is_resolved:
+        least = 3.5 if outer.width > 0.15 * self.size else 7  # echoes put humps on a signal, too
+        for band in inner[:4]:
+            part = band.excess / outer.excess
+            is_resolved = not band.is_line and band.height > least and part > 0.04
+            is_apart = abs(band.centre - outer.middle) > 0.06 * outer.width and part > 0.8
+            if (
+                (is_resolved or is_apart)
+                and self._is_on_floor(band, outer)
+                and not self._has_skirt(band)
+            ):
+                return inner
+        if off_centre or not main.is_line:
             outer.inner = [band for band in inner if band.height > 3.5][:8]
         return [outer]
+
+    def _is_on_floor(self, band: Band, outer: Band) -> bool:
+        """Return whether `outer` is level for some way on one side of `band`, and lower on both."""
+        reach = int(max(0.7 * band.width, min(0.12 * outer.width, 4 * band.width), 8))
+        is_level, height = False, band.height + decibels(band.base)
+        for start in (band.start - reach, band.stop):
+            flank = self.level.take(np.arange(start, start + reach), mode="wrap")
+            quarters = pool(flank, reach // 4)
+            slack = 1 + 3.5 * self.spread / np.sqrt(max(1, reach / 8))
+            is_inside = outer.start <= start <= outer.stop - reach
+            is_level |= is_inside and np.ptp(quarters) < slack
+            if quarters.min() > height - 3:
+                return False
+        return is_level
 
     def _has_skirt(self, band: Band) -> bool:
         """Return whether what lies on both sides of `band` varies with it, as noise would not."""
@@ -176,16 +196,25 @@ class BandFinder:
             take_band(self._spectrum, *band, size) for band in zip(centres, widths, strict=True)
         ]
         courses = np.abs(fft.ifft(parts))
-        first, second = fft.rfft(courses)[:, 1 : min(widths) + 8]
+        courses = courses[:, size // 32 : size - size // 32]  # the ends ring
+        centred = (courses - courses.mean(axis=1, keepdims=True)) * np.hanning(
+            courses.shape[1]
+        ) ** 0.25
+        first, second = fft.rfft(centred, size)[:, 1 : min(widths) + 8]
         cross = first * second.conj()
         # Phases alone count, so that neither a gap nor a periodic preamble outweighs the rest.
         agreement = np.append(0, np.cumsum(cross.real / (np.abs(cross) + TINY)))
         edges = np.minimum([0, 8, 24, 64, 160, 400, 1000, 2500, 6000, 20000], len(cross))
         counts = np.maximum(edges[:, None] - edges, 1)
         scores = np.tril((agreement[edges][:, None] - agreement[edges]) / np.sqrt(counts / 2))
+        # Bands that are on only part of the time hold fewer independent values than bins.
+        busy = pool(np.square(np.diff(courses)).T, max(size // 16, 8))
+        scores /= np.sqrt(max(1, busy.prod(axis=1).mean() / (busy.mean(axis=0).prod() + TINY)))
         lead = courses[0] / (courses[0].max() + TINY) - courses[1] / (courses[1].max() + TINY)
         turns = np.count_nonzero(np.diff(lead[np.abs(lead) > 0.3] > 0))
-        return float(-scores.min()) * (turns >= 5), float(scores.max())
+        norm = np.linalg.norm(first[3:]) * np.linalg.norm(second[3:])
+        is_keyed = turns >= 5 and (_is_close(a, b) or cross[3:].real.sum() < -0.1 * norm)
+        return float(-scores.min()) * is_keyed, float(scores.max())
 
     def _join(self, bands: list[Band]) -> list[Band]:
         """Return `bands` with the parts of each signal united, and its by-products dropped."""
@@ -212,7 +241,8 @@ class BandFinder:
             return bands
         steps = np.diff([band.centre for band in teeth])
         usual = np.median(steps)
-        is_even = np.mean(np.abs(steps - usual) < 1 + 0.03 * usual) > 0.7 and len(teeth) > 4
+        is_even = np.mean(np.abs(steps - usual) < 1 + 0.03 * usual) > 0.7
+        is_even &= len(teeth) > 4 or usual < 0.2 * self.size
         for first, last in runs(steps < (3.3 * usual if is_even else 14)).tolist():
             if last - first >= 3:
                 comb = self._unite(teeth[first : last + 1])
@@ -223,25 +253,31 @@ class BandFinder:
         main = group[0]
         near = min(group, key=lambda member: _gap(member, band))
         ratio, gap = band.excess / main.excess, _gap(near, band)
-        if main.core_width <= 8 and ratio < 0.6:
-            mirror = 2 * main.centre - band.centre
-            for other in others:
-                is_alike = other not in (band, main) and 0.2 < other.excess / band.excess < 5
-                if is_alike and abs(other.centre - mirror) < 1.5 + 0.2 * band.width:
-                    if band.is_line or self._dependence(band, other)[1] > 4:
-                        return "part"  # sidebands of a carrier
+        if main.core_width <= 8 and ratio < 0.6 and self._is_sideband(band, main, others):
+            return "part"
         if ratio < 0.01 and gap < 0.3 * near.width and band.width < near.width:
             return "by-product"
-        is_close = gap < max(near.width, band.width)
+        is_close = _is_close(near, band)
         for member in [main] if near is main else [near, main]:
             against, along = self._dependence(member, band)
-            if against > 4.2 and (ratio > 0.15 or against > along):
+            if against > (3.8 if is_close else 4.6) and (ratio > 0.15 or against > along):
                 return "part" if ratio > (0.01 if is_close else 0.04) else "by-product"
             if along > 4.8 and is_close and ratio > 0.01 and band.core_width < 40:
                 return "part"
             if along > 5.5 and ratio < 0.15:
                 return "by-product"
         return None
+
+    def _is_sideband(self, band: Band, carrier: Band, others: list[Band]) -> bool:
+        """Return whether `band` has a twin on the other side of `carrier`."""
+        mirror = 2 * carrier.centre - band.centre
+        return any(
+            band.is_line or self._dependence(band, other)[1] > 4
+            for other in others
+            if other not in (band, carrier)
+            and 0.2 < other.excess / band.excess < 5
+            and abs(other.centre - mirror) < 1.5 + 0.2 * band.width
+        )
 
     def _unite(self, group: list[Band]) -> Band:
         if len(group) == 1:
@@ -250,6 +286,10 @@ class BandFinder:
         united = self._measure(start, stop, min(band.base for band in group))
         united.excess = sum(band.excess for band in group)
         return united
+
+
+def _is_close(a: Band, b: Band) -> bool:
+    return _gap(a, b) < max(a.width, b.width)
 
 
 def _gap(a: Band, b: Band) -> int:

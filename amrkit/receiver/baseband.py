@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from amrkit.receiver.detector import Region
-from amrkit.receiver.spectra import TINY, Samples, power, smooth, span, take_band
+from amrkit.receiver.spectra import TINY, Samples, pool, power, smooth, span, take_band
 
 OVERSAMPLING = 4
 """Baseband samples per cycle of the bandwidth."""
@@ -77,18 +77,23 @@ def extract(
     size = len(spectrum)
     first = int(np.floor(region.low * size))
     bins = np.arange(first, min(max(int(np.ceil(region.high * size)), first + 8), first + size))
-    excess = power(spectrum.take(bins, mode="wrap")) / len(samples) - np.float32(region.noise)
+    noise = _noise_beside(spectrum, bins, len(samples), region.noise)
+    excess = power(spectrum.take(bins, mode="wrap")) / len(samples) - np.float32(noise)
     strength = float(excess.sum()) / size
     if strength <= 0:
         return None
-    low, high = _occupied(excess, region.noise)
+    low, high = _occupied(excess, noise)
     centre, bandwidth = (first + (low + high - 1) / 2) / size, (high - low) / size
-    if region.steady and abs(centre) < 0.015 * bandwidth + 1 / size and bandwidth < 0.5:
-        if abs(region.dc) ** 2 > 0.6 * strength:  # its carrier, rather than the receiver's offset
-            samples += np.complex64(region.dc)
-            spectrum = fft.fft(samples, size)
-            strength += abs(region.dc) ** 2
+    is_centred = region.steady and abs(centre) < 0.015 * bandwidth + 1 / size
+    if is_centred and abs(region.dc) ** 2 > 0.6 * strength and _is_mirrored(spectrum, high - low):
+        samples += np.complex64(region.dc)  # its carrier, rather than the receiver's offset
+        spectrum = fft.fft(samples, size)
 
+    if (high - low < 48 or bandwidth < 0.003) and len(samples) > 2000:
+        sidebands = _sidebands(
+            spectrum, round(centre * size), int(np.clip(high - low, 8, 24)), noise * len(samples)
+        )
+        bandwidth = max(bandwidth, 2 * sidebands)
     nominal = max(bandwidth, region.width / 16, _MIN_BASEBAND / OVERSAMPLING / len(samples))
     reach = max(centre - region.low, region.high - centre, 0.6 * nominal)
     passband = min(1.6 * nominal, 2.1 * reach, 1.0)
@@ -101,18 +106,60 @@ def extract(
     band = take_band(spectrum, round(centre * size), int(passband * size), length)
     out = fft.ifft(band, overwrite_x=True)[: int(len(samples) * rate)] * np.float32(rate)
 
-    begin, end = (0, len(out)) if region.steady else _edges(power(out), region.noise * passband)
+    begin, end = (0, len(out)) if region.steady else _edges(power(out), noise * passband)
     if start + len(samples) >= stop and end < len(out):
         stop = start + round(end / rate)
     start += round(begin / rate)
     out = out[begin:end][:MAX_BASEBAND]
     total = float(np.mean(power(out))) + TINY
-    strength = max(total - region.noise * passband, 0.01 * total)
-    snr = strength / (region.noise * bandwidth + TINY)
+    strength = max(total - noise * passband, 0.01 * total)
+    snr = strength / (noise * bandwidth + TINY)
     out *= np.float32(total**-0.5)
-    noise = min(region.noise * rate / total, 0.99 * rate / passband)
+    noise = min(noise * rate / total, 0.99 * rate / passband)
     return Baseband(
         out, rate, start, stop, centre, bandwidth, strength, noise, passband / rate, snr
+    )
+
+
+def _noise_beside(spectrum: NDArray, bins: NDArray, n_samples: int, expected: float) -> float:
+    """Return the noise density either side of `bins`, where that bears out the detector's."""
+    reach = min(max(len(bins), 1024), (len(spectrum) - len(bins)) // 2) // _BLOCK * _BLOCK
+    if reach < 4 * _BLOCK:
+        return expected
+    flanks = np.r_[bins[0] - reach : bins[0], bins[-1] + 1 : bins[-1] + 1 + reach]
+    levels = pool(power(spectrum.take(flanks, mode="wrap")), _BLOCK) / n_samples
+    is_usual = (0.45 * expected < levels) & (levels < 1.9 * expected)
+    return float(levels[is_usual].mean()) if is_usual.mean() > 0.7 else expected
+
+
+def _is_mirrored(spectrum: NDArray, width: int) -> bool:
+    """Return whether the `width` bins around 0 Hz pair up, as the sidebands of a carrier do."""
+    bins = np.arange(1, width // 2 + 2)
+    upper, lower = spectrum[bins], spectrum[-bins]
+    agreement = 2 * abs(np.sum(upper * lower)) / (np.sum(power(upper) + power(lower)) + TINY)
+    return bool(agreement > 0.15 + 3 / np.sqrt(len(bins)))
+
+
+def _sidebands(spectrum: NDArray, carrier: int, width: int, noise: float) -> float:
+    """Return how far a carrier's sidebands reach, in cycles per sample, or 0 if it has none.
+
+    Sidebands too faint to see still differ from noise in lying all in phase with the carrier
+    (AM) or all across it (FM).
+    """
+    size = fft.next_fast_len(min(len(spectrum) // 5, MAX_BASEBAND))
+    wide, narrow = fft.ifft(
+        [take_band(spectrum, carrier, n, size) for n in (size, min(2 * width, size))]
+    )
+    turned = wide * narrow.conj() / (np.abs(narrow) + np.float32(TINY))
+    along, across = power(fft.rfft([turned.real, turned.imag]))[:, width:]
+    if not along.size:
+        return 0.0
+    spread = np.maximum(np.square(along + across) / 3, noise**2 / 2)
+    scores = np.abs(np.cumsum(along - across)) / np.sqrt(np.cumsum(spread, dtype=float) + TINY)
+    return (
+        1.3 * (width + int(np.argmax(scores > 0.9 * scores.max()))) / len(spectrum)
+        if scores.max() > 3.5
+        else 0.0
     )
 
 

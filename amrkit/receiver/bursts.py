@@ -121,5 +121,7 @@ def messages(pieces: NDArray[np.intp], bandwidth: float, is_train: bool) -> NDAr
     limits = np.maximum(16 / bandwidth, 0.03 * np.minimum(lengths[1:], lengths[:-1]))
     if is_pulse.any():
         pause = 24 * quantile(lengths[is_pulse], 0.3)
-        limits = np.where(is_pulse[1:] | is_pulse[:-1], np.maximum(limits, pause), limits)
+        # Among long bursts, a lone short piece is a click or one cut off by the block's edge.
+        n_pulses = is_pulse[1:].astype(int) + is_pulse[:-1]
+        limits = np.where(n_pulses >= 1 + (is_pulse.sum() < 3), np.maximum(limits, pause), limits)
     return link(pieces, np.minimum(limits, MAX_GAP))

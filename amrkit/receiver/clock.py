@@ -5,6 +5,7 @@ is described by all of them for the recogniser to rank.
 """
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -128,13 +129,21 @@ class Clues:
             for source, target in ((spectrum, spectra), (rise, rises)):
                 turned = np.roll(source, -top)
                 target.append(np.maximum(turned[:half], np.append(turned[0], turned[:-half:-1])))
+        for source, target in ((self.powers[1], spectra), (self.power_rises[1], rises)):
+            # The two lines in the square of offset QPSK are twice the rate apart.
+            top = int(np.argmax(self.powers[1]))
+            side = source[top::-1] if 2 * top > self.size else source[top:]
+            row = np.zeros(half, np.float32)
+            n_pairs = len(side) // 2
+            row[:n_pairs] = np.maximum(side[: 2 * n_pairs : 2], side[1 : 2 * n_pairs : 2])
+            target.append(row)
         self.spectra, self.rises = np.array(spectra), np.array(rises)
         self.lowest = max(3, round(8 * self.size / len(x)))
         self.rises[:, : self.lowest] = 0
 
     def candidates(self) -> NDArray[np.float64]:
         """Return likely symbol rates, in cycles per baseband sample."""
-        scored = []
+        scored: list[tuple[float, Any]] = []
         block = max(4, self.size // 256)
         for row, (spectrum, rise) in enumerate(zip(self.spectra, self.rises, strict=True)):
             blocks = rise[: len(rise) // block * block].reshape(-1, block)
@@ -147,6 +156,10 @@ class Clues:
                 scored += [(scores[0] - 1, 2 * bins[0]), (scores[3] - 1, 2 * bins[3])]
             if row in (1, 2, 10):
                 scored += [(scores[0] - 1, bins[0] / 2), (scores[0] - 2, bins[0] / 3)]
+            if row in (1, 2, 6, 8):  # sharp edges give many harmonics, of which this is the first
+                first = int(np.argmax(rise > max(3.0, 0.6 * scores[0])))
+                first += int(np.argmax(rise[first : first + 4]))
+                scored.append((rise[first], peak_position(spectrum, first)))
         for row, trace in ((1, self.envelope), (2, self.frequency)):
             shortest = trace.runs[trace.runs <= 1.5 * quantile(trace.runs, 0.15)].mean()
             low, high = (int(self.size / shortest * k) for k in (0.72, 1.3))

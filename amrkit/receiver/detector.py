@@ -17,7 +17,6 @@ from amrkit.receiver.spectra import (
     TINY,
     Samples,
     fast_length,
-    pool,
     power,
     quantile,
     runs,
@@ -91,7 +90,7 @@ def _undisturbed(region: Region, found: list[Region]) -> tuple[int, int] | None:
         for burst in found
         if burst.shared_band(region) > 0.3 * min(burst.width, region.width)
         and burst.shared_time(region)
-        and burst.power > 0.3 * region.power
+        and burst.power > region.power * min(0.3, 2 * burst.width / region.width)
     ]
     if not over:
         return None
@@ -124,7 +123,7 @@ class _Scene:
         self.samples = samples - np.complex64(self.dc)
         self.samples[: parts.size // 2].reshape(-1, self.hop)[silent] = 0
         self.ratio = spectrogram(self.samples, self.size)
-        self.floor = bursts.noise_floor(self.ratio, self.live)
+        self.floor: NDArray = bursts.noise_floor(self.ratio, self.live)
         self.ratio /= self.floor
 
     def bursts(self) -> list[Region]:
@@ -205,7 +204,7 @@ class _Scene:
                 else:
                     frames_ = part.start // self.hop, part.stop // self.hop
                     found += self._cut(max(frames_[0] - 2, 0), min(frames_[1] + 1, last), part)
-        return found
+        return _unite_tones(found)
 
     def _parts(self, whole: Region, band: Band, size: int, first: int, last: int) -> list[Region]:
         """Return `whole` cut into the bursts that occupy its band."""
@@ -214,7 +213,7 @@ class _Scene:
         floor = self.floor[bins]
         density = self.ratio[first:last, bins] @ (floor / len(bins))
         noise = max(whole.noise, float(floor.mean()))
-        pieces = bursts.on_times(density / noise, len(bins))
+        pieces: NDArray = bursts.on_times(density / noise, len(bins))
         pieces = (first + pieces) * self.hop + self.hop // 2
         pieces[pieces <= self.hop // 2] = 0
         pieces[pieces >= len(self.ratio) * self.hop] = len(self.samples)
@@ -246,7 +245,7 @@ class _Scene:
 
     def steady(self) -> list[Region]:
         """Return the regions that are on for nearly all of the block."""
-        stretches = runs(self.quiet)
+        stretches: NDArray = runs(self.quiet)
         if self.quiet.mean() > 0.8 * self.live.mean():
             stretches = bursts.link(stretches, 2)
         stretches = stretches * self.hop + [0, self.hop]
@@ -276,12 +275,12 @@ class _Scene:
         if is_on[self.live].mean() < 0.85:
             # A weak burst that lasts most of the block lifts the floor, which this puts back.
             bins = self._bins(whole.low, whole.high)
-            if np.median(self.floor[bins]) < 4 * whole.noise:
-                lowered = np.minimum(self.floor[bins], np.float32(1.05 * whole.noise))
-                self.ratio[:, bins] *= self.floor[bins] / lowered
-                self.floor[bins] = lowered
+            bins = bins[self.floor[bins] < 5 * whole.noise]
+            lowered = np.minimum(self.floor[bins], np.float32(1.05 * whole.noise))
+            self.ratio[:, bins] *= self.floor[bins] / lowered
+            self.floor[bins] = lowered
             return inner
-        pieces = runs(is_on & self.live)
+        pieces: NDArray = runs(is_on & self.live)
         silences = np.cumsum(~self.live)
         is_silent = silences[pieces[1:, 0]] > silences[pieces[:-1, 1] - 1]
         pieces = bursts.link(pieces, np.where(is_silent, 0, len(course))) * self.hop + [0, self.hop]
@@ -290,6 +289,23 @@ class _Scene:
         parts = [replace(whole, start=start, stop=stop) for start, stop in pieces.tolist()]
         max(parts, key=lambda part: part.length).fallback = inner
         return parts
+
+
+def _unite_tones(regions: list[Region]) -> list[Region]:
+    """Unite faint narrow bursts that start and end together, as the tones of a weak FSK do."""
+    kept: list[Region] = []
+    for new in regions:
+        for old in kept:
+            is_faint = all(r.power < 3 * r.noise * r.width for r in (old, new)) and new.width < 0.06
+            is_together = old.shared_time(new) > 0.85 * max(old.length, new.length)
+            is_near = abs(old.centre - new.centre) < 8 * new.width
+            if is_faint and is_together and is_near and 0.2 < new.power / old.power < 5:
+                old.low, old.high = min(old.low, new.low), max(old.high, new.high)
+                old.power += new.power
+                break
+        else:
+            kept.append(new)
+    return kept
 
 
 def _is_loud(region: Region) -> bool:

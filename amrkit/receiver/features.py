@@ -1,6 +1,7 @@
 """What the recogniser sees of a signal: its waveform, and its symbols at the likeliest rate."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +13,7 @@ from amrkit.receiver.spectra import TINY, pool, power, smooth, spectrogram, take
 from amrkit.receiver.symbols import Points, harmonic, lock_carrier, recover_tones
 from cumulants import extract_cumulants
 
-Features = Iterator[ArrayLike]
+Features = Iterator[Any]  # numbers, or sequences of them
 
 _LAGS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256])
 _CUMULANTS = ("C20", "C40", "C41", "C42", "C60", "C61", "C63", "C80")
@@ -27,7 +28,7 @@ def waveform_features(clues: Clues) -> NDArray[np.float32]:
 
 def symbol_features(clues: Clues, rate: float, points: Points) -> NDArray[np.float32]:
     """Return the features of the symbols, read both as points and as tones."""
-    return _gather([_points(points), _tones(*recover_tones(clues, rate))])
+    return _gather([_spacings(clues, rate), _points(points), _tones(*recover_tones(clues, rate))])
 
 
 def _gather(groups: Iterable[Features]) -> NDArray[np.float32]:
@@ -141,16 +142,29 @@ def _lines(clues: Clues) -> Features:
         yield values.real, np.abs(values.imag)
 
 
+def is_featureless(clues: Clues) -> bool:
+    """Return whether a signal passes for Gaussian noise: in its envelope, lines and echoes."""
+    energy = clues.baseband.energy
+    is_gaussian = abs(np.mean(energy * energy) - 2) < 0.03 + 16 / np.sqrt(len(energy))
+    return bool(is_gaussian and clues.rises[:9].max() < 4 and _strongest_echo(clues)[1] < 22)
+
+
+def _strongest_echo(clues: Clues) -> tuple[int, float, float]:
+    """Return the lag at which a signal best repeats, and that echo's relative and own power."""
+    size = clues.size
+    spectrum = clues.powers[0][size // 2 - size // 9 : size // 2 + size // 9]
+    ripple = np.minimum(spectrum / (smooth(spectrum, len(spectrum) / 12) + TINY), 8)
+    echoes = power(fft.rfft(ripple - ripple.mean(), size))[: max(len(clues.steps) // 3, 34)]
+    lag = 32 + int(np.argmax(echoes[32:]))
+    return lag, echoes[lag] / (echoes[32:].mean() + TINY), echoes[lag] / len(ripple) ** 2
+
+
 def _repeats(clues: Clues) -> Features:
     """Describe the echo of a cyclic prefix, and the regularity with which it comes."""
     baseband, size = clues.baseband, clues.size
     x = baseband.samples
-    spectrum = clues.powers[0][size // 2 - size // 9 : size // 2 + size // 9]
-    ripple = np.minimum(spectrum / (smooth(spectrum, len(spectrum) / 12) + TINY), 8)
-    length = fft.next_fast_len(size, real=True)
-    echoes = power(fft.rfft(ripple - ripple.mean(), length))[: max(len(x) // 3, 34)]
-    lag = 32 + int(np.argmax(echoes[32:]))
-    yield _log([echoes[lag] / (echoes[32:].mean() + TINY), echoes[lag] / len(ripple) ** 2, lag])
+    lag, *strengths = _strongest_echo(clues)
+    yield _log([*strengths, lag])
     product = delay_product(x, min(lag, len(x) // 2))
     yield abs(product.mean())
     lines = power(fft.fft(product - product.mean(), size))
@@ -195,6 +209,25 @@ def _changes(baseband: Baseband) -> Features:
             yield np.tanh(np.sum(change[lag:] * change[:-lag]) / (len(change) * norm))
 
 
+def _spacings(clues: Clues, rate: float) -> Features:
+    """Describe how far lines, even smeared ones, come in pairs spaced by the symbol rate.
+
+    Those of x**2 do only at an index of one half, which tells MSK from other FSKs.
+    """
+    for spectrum in clues.powers:
+        width = max(2, len(spectrum) // 1024)
+        pooled = pool(spectrum, width)
+        lines = np.maximum(pooled - 2 * np.exp(smooth(np.log(pooled + TINY), 33)), 0).astype(float)
+        pairs = fft.irfft(power(fft.rfft(lines, 2 * len(lines))))[: len(lines)]
+        pairs /= pairs[0] + TINY
+        step = rate * len(spectrum) / width
+        for multiple in (0.5, 1, 2):
+            yield pairs.take(round(multiple * step) + np.arange(-1, 2), mode="clip").max()
+        nearest = int(step / 3) + 4
+        best = nearest + int(np.argmax(np.append(pairs[nearest:], 0)))
+        yield _log(abs(best / step - 1), 0.01), pairs.take(best, mode="clip")
+
+
 def _points(points: Points) -> Features:
     values, signal = points.values, 1 - points.noise
     energy, n = power(values), len(values)
@@ -206,13 +239,26 @@ def _points(points: Points) -> Features:
         np.clip([fourth, fourth / signal**2], -1.3, 0.3),
         np.clip([sixth, sixth / signal**3], -1, 5),
     )
-    yield _log(fourth + 1, 0.003)
+    plain = power(points.unequalised)
+    yield _log([fourth + 1, plain.var() / (plain.mean() ** 2 + TINY)], 0.003)
+    # Magnified where the orders of QAM lie, and weighed by how well this many symbols fix it.
+    excess = (fourth / signal**2 + 0.66) * np.sqrt(n) * signal**2
+    yield np.tanh(excess / 3), np.tanh(12 * (fourth / signal**2 + 0.68))
     size = fft.next_fast_len(2 * n)
     for order in (1, 2, 4, 8, 12, 16):
         line = harmonic(values, order)
         spectrum = power(fft.fft(line, size)) / (np.sum(power(line)) + TINY)
         top = int(np.argmax(spectrum))
         yield np.log(spectrum[top] + 1), np.sqrt(spectrum[top] / n), abs(fft.fftfreq(size)[top])
+        if order == 4:
+            line_strength = (
+                np.sqrt(max(spectrum[top] - 1, 0) * np.mean(power(line)) / n) / signal**2
+            )
+            yield (
+                min(line_strength, 1.2),
+                np.tanh(6 * (line_strength - 0.6)),
+                np.tanh(spectrum[top] / 12),
+            )
         block = min(48, n)
         pieces = power(fft.fft(line[: n // block * block].reshape(-1, block), 2 * block))
         yield _log(pieces.mean(axis=0).max() / (pieces.mean() + TINY) - 1, 0.1)

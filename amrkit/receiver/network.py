@@ -1,5 +1,6 @@
 """A small dense network in NumPy, so that the shipped model needs no torch."""
 
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -45,7 +46,7 @@ class Network(BaseEstimator):
         sizes = [features.shape[1], *self.hidden, int(codes.max()) + 1]
         self.weights_ = [
             rng.standard_normal((n_in, n_out), np.float32) / np.float32(np.sqrt(n_in))
-            for n_in, n_out in zip(sizes, sizes[1:], strict=False)
+            for n_in, n_out in pairwise(sizes)
         ]
         self.biases_ = [np.zeros(size, np.float32) for size in sizes[1:]]
         parameters = self.weights_ + self.biases_
@@ -85,7 +86,8 @@ class Network(BaseEstimator):
     def _gradients(
         self, features: NDArray, codes: NDArray, rng: np.random.Generator
     ) -> list[NDArray]:
-        inputs, gates = [], []
+        inputs: list[NDArray] = []
+        gates = []
         values = self.standardise(features)
         for weights, biases in zip(self.weights_, self.biases_, strict=True):
             kept = rng.integers(256, size=values.shape, dtype=np.uint8) >= 256 * self.dropout

@@ -20,7 +20,7 @@ CLASSES = (*(name for name in MODULATIONS if name != "CPFSK"), NOISE, UNKNOWN)
 class Observation:
     """A signal's features, and what was worked out on the way to them."""
 
-    baseband: Baseband
+    clues: Clues
     rates: NDArray
     evidence: NDArray
     rate: float
@@ -56,4 +56,4 @@ def observe(baseband: Baseband, ranker: Network) -> Observation:
         odds[[best]],
         symbol_features(clues, rate, points),
     )
-    return Observation(baseband, rates, evidence, rate, points, np.concatenate(parts))
+    return Observation(clues, rates, evidence, rate, points, np.concatenate(parts))

@@ -1,7 +1,6 @@
 """The model that names a signal, declines to, or calls it noise."""
 
 import copy
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,23 +8,25 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn.base import BaseEstimator
 
 from amrkit.receiver.baseband import Baseband
+from amrkit.receiver.features import is_featureless
 from amrkit.receiver.network import Network
-from amrkit.receiver.observation import CLASSES, NOISE, UNKNOWN, Observation, observe, rank_rates
+from amrkit.receiver.observation import NOISE, UNKNOWN, Observation, observe, rank_rates
 from amrkit.receiver.order import constellation_of, settle
 from amrkit.receiver.spectra import Samples
-from simulate.labels import hold_out
 from classifiers.prototypes import PrototypeHead
+from simulate.labels import hold_out
 from simulate.modulations import MODULATIONS
 
 SHIPPED_MODEL = Path(__file__).with_name("model.amr")
 
 # Pairs that differ only by a filter before the modulator share their probability.
 _TWINS = {"2FSK": "GFSK", "GFSK": "2FSK", "MSK": "GMSK", "GMSK": "MSK"}
-_SURE_OF_NAME, _SURE_OF_FAMILY, _MAYBE_NOISE = 0.5, 0.8, 0.15
+_SURE_OF_NAME, _SURE_OF_FAMILY, _SURE_IF_UNUSUAL = 0.45, 0.6, 0.85
+_MAYBE_NOISE, _MAYBE_UNKNOWN = 0.15, 0.2
 
 
 @dataclass(eq=False)
@@ -39,6 +40,7 @@ class Verdict:
     carrier: float = 0.0
     symbols: Samples | None = None
     features: NDArray | None = None
+    is_featureless: bool = False  # whether it could pass for Gaussian noise
 
     @property
     def is_named(self) -> bool:
@@ -82,79 +84,78 @@ class Recogniser(BaseEstimator):
             for k in range(self.n_networks)
         ]
         is_known = ~np.isin(labels, (NOISE, UNKNOWN))
-        known = kept[is_known[kept]][:30_000]
+        known, unseen = kept[is_known[kept]][::2], features[held[is_known[held]]]
         self.head_ = PrototypeHead(false_reject_rate=self.false_reject_rate)
-        self.head_.fit(self._embed(features[known]), labels[known])
-        self.head_.calibrate(self._embed(features[held[is_known[held]]]))
-        self.accuracy_ = float(np.mean(self._scores(features[held]).argmax(axis=1) == codes[held]))
+        self.head_.fit(self._embed(features[known]), labels[known]).calibrate(self._embed(unseen))
+        self.unusual_ = float(np.quantile(self.head_.unknown_score(self._embed(unseen)), 0.9))
+        # A user's signal may differ from a known class only in traits that the networks ignore.
+        self.catalogue_ = PrototypeHead(false_reject_rate=0.5)
+        self.catalogue_.fit(self._traits(features[known]), labels[known])
+        self.catalogue_.calibrate(self._traits(unseen))
         self.radii_: dict[str, float] = {}
+        self.accuracy_ = float(np.mean(self._chances(features[held]).argmax(axis=1) == codes[held]))
         return self
 
     def judge(self, baseband: Baseband) -> Verdict:
         """Return what `baseband` is."""
         seen = observe(baseband, self.ranker_)
-        scores = self._scores(seen.features[None])[0]
-        chances = dict(zip(self.classes_.tolist(), np.exp(scores).tolist(), strict=True))
+        row = seen.features[None]
+        chances = dict(zip(self.classes_.tolist(), self._chances(row)[0].tolist(), strict=True))
+        distance = float(self.head_.unknown_score(self._embed(row))[0])
         if chances[NOISE] > _MAYBE_NOISE:
-            return Verdict(NOISE, confidence=chances[NOISE], features=seen.features)
-        embedding = self._embed(seen.features[None])
-        distances = dict(
-            zip(self.head_.classes_.tolist(), self.head_.distances(embedding)[0], strict=True)
-        )
-        usual = min(value for name, value in distances.items() if name not in self.radii_)
-        if usual > self.head_.threshold_:
+            verdict = Verdict(NOISE, confidence=chances[NOISE])
+        elif distance > self.head_.threshold_ or chances.get(UNKNOWN, 0) > _MAYBE_UNKNOWN:
             verdict = Verdict(UNKNOWN)
         else:
-            verdict = self._name(seen, settle(chances, seen.points))
-        verdict.features = seen.features
-        matches = [
-            name for name, radius in self.radii_.items() if distances[name] < min(radius, usual)
-        ]
-        if matches:
-            verdict.modulation = min(matches, key=distances.__getitem__)
-            shares = self.head_.predict_proba(embedding)[0]
-            verdict.confidence = float(shares[self.head_.classes_ == verdict.modulation][0])
-            verdict.family = verdict.family or "other"
+            verdict = self._name(seen, settle(chances, seen.points), distance > self.unusual_)
+        verdict.features, verdict.is_featureless = seen.features, is_featureless(seen.clues)
+        if self.radii_ and verdict.modulation != NOISE:
+            self._prefer_enrolled(verdict, self._traits(row))
         return verdict
 
     def enrolled(self, features: NDArray, label: str) -> Self:
         """Return a copy that also knows `label`, from the `features` of a few examples."""
-        model = copy.deepcopy(self)
-        embedding = self._embed(features)
-        model.head_.enroll(embedding, label)
-        if label in self.radii_ or label not in self.head_.classes_:
-            own = model.head_.distances(embedding)[:, model.head_.classes_ == label]
-            # Examples lie nearer their own mean than new ones will; one alone shows no spread.
-            n = len(own)
-            spread = (
-                float(np.median(own)) * np.sqrt(n / (n - 1)) * np.sqrt(1 + 1 / n) if n > 1 else 0
-            )
-            radius = max(1.35 * spread, 0.3 * self.head_.threshold_, self.radii_.get(label, 0))
-            model.radii_[label] = float(radius)
+        model, traits, n = copy.deepcopy(self), self._traits(features), len(features)
+        catalogue = model.catalogue_.enroll(traits, label)
+        own = catalogue.distances(traits)[:, catalogue.classes_ == label]
+        # Examples lie nearer their own mean than new ones will, and one alone shows no spread.
+        spread = float(np.median(own)) * np.sqrt((n + 1) / (n - 1)) if n > 1 else 0
+        radius = max(1.35 * spread, 0.6 * catalogue.threshold_, self.radii_.get(label, 0))
+        model.radii_[label] = float(radius)
         return model
 
-    def _scores(self, features: NDArray) -> NDArray:
-        return log_softmax(
-            np.mean([net.logits(features) for net in self.networks_], axis=0), axis=1
-        )
+    def _prefer_enrolled(self, verdict: Verdict, traits: NDArray) -> None:
+        """Give `verdict` an enrolled label, if that is nearest and no further than its examples."""
+        distances = self.catalogue_.distances(traits)[0]
+        nearest = int(np.argmin(distances))
+        label = str(self.catalogue_.classes_[nearest])
+        if distances[nearest] < self.radii_.get(label, 0):
+            verdict.modulation, verdict.family = label, verdict.family or "other"
+            verdict.confidence = float(self.catalogue_.predict_proba(traits)[0, nearest])
+
+    def _chances(self, features: NDArray) -> NDArray:
+        return np.mean([softmax(net.logits(features), axis=1) for net in self.networks_], axis=0)
 
     def _embed(self, features: NDArray) -> NDArray:
-        network = self.networks_[0]
-        return np.hstack([network.embed(features), network.standardise(features)])
+        hidden = self.networks_[0].embed(features)
+        return hidden / (np.linalg.norm(hidden, axis=1, keepdims=True) + 1e-9)
 
-    def _name(self, seen: Observation, chances: dict[str, float]) -> Verdict:
+    def _traits(self, features: NDArray) -> NDArray:
+        return np.hstack([self._embed(features), self.networks_[0].standardise(features)])
+
+    def _name(self, seen: Observation, chances: dict[str, float], is_unusual: bool) -> Verdict:
         """Return the most specific answer that is likely enough."""
         names = [name for name in chances if name in MODULATIONS]
         pooled = {name: chances[name] + chances.get(_TWINS.get(name, ""), 0) for name in names}
         best = max(names, key=lambda name: (pooled[name], chances[name]))
         modulation = MODULATIONS[best]
         kin = sum(chances[name] for name in names if MODULATIONS[name].family == modulation.family)
+        if kin < (_SURE_IF_UNUSUAL if is_unusual else _SURE_OF_FAMILY):
+            return Verdict(UNKNOWN)
         if pooled[best] >= _SURE_OF_NAME:
             verdict = Verdict(best, modulation.family, min(pooled[best], 1.0))
-        elif kin >= _SURE_OF_FAMILY and modulation.family != "other":
-            verdict = Verdict(UNKNOWN, modulation.family, min(kin, 1.0))
         else:
-            return Verdict(UNKNOWN)
+            verdict = Verdict(UNKNOWN, modulation.family, min(kin, 1.0))
         if modulation.points is not None or modulation.n_tones:
             odds = rank_rates(self.ranker_, seen.evidence, best)
             if odds.max() > -3:

@@ -19,10 +19,11 @@ _TAPS = 11  # half a symbol apart
 
 @dataclass(eq=False)
 class Points:
-    """Symbols of unit power, still turning with the carrier, and the share that is noise."""
+    """Symbols of unit power, still turning with the carrier; `noise` is a share of that power."""
 
     values: Samples
     noise: float
+    unequalised: Samples
 
 
 def recover_points(baseband: Baseband, rate: float, modulation: Modulation | None = None) -> Points:
@@ -50,7 +51,9 @@ def recover_points(baseband: Baseband, rate: float, modulation: Modulation | Non
         * np.mean(response * (np.abs(frequency) * rate < baseband.passband / 2))
     )
     total = float(np.mean(power(values))) + TINY
-    return Points(values * np.float32(total**-0.5), min(float(noise) / total, 0.9))
+    return Points(
+        values * np.float32(total**-0.5), min(float(noise) / total, 0.9), halves[::2][is_on]
+    )
 
 
 def _transmitting(values: Samples) -> NDArray[np.bool_]:
@@ -95,12 +98,13 @@ def _unstagger(grid: Samples, period: float, n_symbols: int) -> Points:
     grid = (grid * np.exp(-0.25j * np.unwrap(np.angle(upper * lower)))).astype(np.complex64)
     times = symbol_times(grid.real**2 - grid.imag**2, period, n_symbols)
     values = interpolate(grid, times).real + 1j * interpolate(grid, times + period / 2).imag
-    return Points(values / np.float32(np.sqrt(np.mean(power(values))) + TINY), 0.0)
+    values /= np.float32(np.sqrt(np.mean(power(values))) + TINY)
+    return Points(values, 0.0, values)
 
 
 def harmonic(values: Samples, order: int) -> Samples:
     """Return the symbols with their phases multiplied by `order`, the outer ones weighing most."""
-    energy = np.minimum(power(values), 2.5)
+    energy = np.minimum(power(values), 4)
     angle = np.angle(values) * np.float32(order)
     out = np.empty_like(values)
     weight = np.sqrt(energy) if order == 1 else energy if order == 2 else energy**2
@@ -153,7 +157,7 @@ def recover_tones(clues: Clues, rate: float) -> tuple[NDArray, NDArray]:
     energy = power(rows).sum(axis=1)
     is_on = energy >= 0.25 * energy.mean()
     size = fft.next_fast_len(max(16, 3 * width))
-    spectra = power(fft.fft(rows[is_on], size))
+    spectra = fft.fftshift(power(fft.fft(rows[is_on], size)), axes=1)
     tops = spectra.argmax(axis=1) + size * np.arange(len(spectra))
-    tones = (peak_position(spectra.ravel(), tops) / size + 0.5) % 1 - 0.5
+    tones = (peak_position(spectra.ravel(), tops) - tops + tops % size - size // 2) / size
     return tones * period, spectra.ravel()[tops] / (width * energy[is_on] + TINY)

@@ -20,8 +20,8 @@ from simulate.sweep.workers import run_tasks
 
 N_SCENES = 80_000
 # Scenes of each class in one round; those that vary most on the air get more than the usual 2.
-_SHARES = {"OOK": 8, "2FSK": 6, "4FSK": 4, NOISE: 4, "CW": 1}
-_SHARES |= dict.fromkeys(("BPSK", "GFSK", "FM", "OFDM", UNKNOWN), 3)
+_SHARES = {"OOK": 8, "2FSK": 6, "4FSK": 5, NOISE: 4, "CW": 1}
+_SHARES |= dict.fromkeys(("BPSK", "QPSK", "GFSK", "MSK", "FM", "OFDM", UNKNOWN), 3)
 _FAMILIES = {modulation.family for modulation in MODULATIONS.values()}
 
 
@@ -32,7 +32,7 @@ def train(
     without: Collection[str] = (),
     jobs: int | None = None,
 ) -> Recogniser:
-    """Return a recogniser trained on about `n_scenes`, and a sixth as many for the symbol rate.
+    """Return a recogniser trained on about `n_scenes`, and an eighth as many for the symbol rate.
 
     Parameters
     ----------
@@ -56,7 +56,7 @@ def train(
         raise ValueError("at least one digital modulation must be left to train on")
 
     with threadpool_limits(1):
-        tasks = [(keyed, (seed, 0, k)) for k in range(n_scenes // 6 // len(keyed) + 1)]
+        tasks = [(keyed, (seed, 0, k)) for k in range(n_scenes // 8 // len(keyed) + 1)]
         ranker = Network(hidden=(128, 64), n_epochs=10, dropout=0.05, random_state=seed)
         ranker.fit(*_collect(rate_examples, tasks, jobs, "symbol rates"))
         rounds = [(names, (seed, 1, k), ranker) for k in range(n_scenes // len(names) + 1)]
