@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from amrkit.cli import options
 from amrkit.cli.sweep import repeat_command, show_result
@@ -11,7 +12,7 @@ _EXAMPLES = f"""\
 {options.LISTS}
 
 Classes that the models do not know count as unknown, and bring the open-set metrics. Simulated
-frames follow the options here, not those of the training: repeat --samples-per-symbol and the like.
+frames are of the kind that the first model was trained on, but for the options given here.
 
 examples:
   amrkit evaluate hybrid.amr --channel rayleigh --unknown 32QAM
@@ -54,7 +55,9 @@ def run(args: argparse.Namespace) -> int:
         frames = options.read_frames(args, args.n_frames)
         settings, tested = {"dataset": frames}, sorted(set(frames.modulation.tolist()))
     else:
-        settings = {"modulations": known} | options.frame_settings(args)
+        settings = (
+            {"modulations": known} | _training_link(models, args) | options.frame_settings(args)
+        )
         tested = [*settings["modulations"], *(args.unknown or [])]
     unknown = [name for name in tested if canonical_name(name, strict=False) not in known]
     if len(unknown) == len(tested):
@@ -73,3 +76,14 @@ def run(args: argparse.Namespace) -> int:
     )
     show_result(result, args.out)
     return 0
+
+
+def _training_link(models: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
+    name, first = next(iter(models.items()))
+    link = getattr(first, "simulated_with_", None)
+    if link is None and not args.samples_per_symbol:
+        raise ValueError(
+            f"{name} does not record what its training frames were like; give --dataset, or "
+            "--samples-per-symbol to simulate frames"
+        )
+    return link or {}

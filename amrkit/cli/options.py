@@ -55,15 +55,20 @@ def frame_settings(args: argparse.Namespace) -> dict[str, Any]:
     return settings
 
 
+def link_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return those of `frame_settings` that describe the link and the frames' length."""
+    return {k: v for k, v in settings.items() if k not in ("modulations", "snr_db", "n_frames")}
+
+
 def one_condition(settings: dict[str, Any]) -> dict[str, Any]:
     """Return the settings of the link among `settings`, of which each must have one value."""
     condition = {"n_samples": 512}
-    for name, values in settings.items():
+    for name, values in link_settings(settings).items():
         if name.startswith("path_"):
             condition[name] = values
-        elif name not in ("modulations", "snr_db", "n_frames"):
-            if len(values) > 1:
-                raise ValueError(f"{name} takes one value here; only a sweep takes several")
+        elif len(values) > 1:
+            raise ValueError(f"{name} takes one value here; only a sweep takes several")
+        else:
             condition[name] = values[0]
     return condition
 

@@ -57,6 +57,8 @@ def run(args: argparse.Namespace) -> int:
     frames = _recorded(args) if args.dataset else _simulated(settings, seed)
     model = seeded_copy(model, seed)
     fit(model, frames)
+    # `evaluate` simulates frames of the same kind, unless told otherwise.
+    model.simulated_with_ = None if args.dataset else options.link_settings(settings)
     if METHODS[name].is_deep:
         model.set_params(checkpoint=None, progress="auto", device=None)  # of this machine only
     save(model, args.out)
@@ -83,4 +85,5 @@ def _simulated(settings: dict[str, Any], seed: int) -> Any:
     snrs, count = settings.get("snr_db") or training_snrs([]), settings.get("n_frames")
     n_train = None if count is None else check_count("--frames", count, 1, 10**9) * len(snrs)
     modulations = resolve(settings.get("modulations", REFERENCE))
-    return training_batch(modulations, options.one_condition(settings), snrs, n_train, seed)()
+    stream = seed + 2**64  # beyond any seed of `generate`, whose frames may serve as the test
+    return training_batch(modulations, options.one_condition(settings), snrs, n_train, stream)()

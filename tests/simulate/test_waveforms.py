@@ -34,14 +34,14 @@ def test_two_root_raised_cosines_make_a_raised_cosine(roll_off):
     np.testing.assert_allclose(raised_cosine(np.arange(9), roll_off), np.eye(9)[0], atol=1e-12)
 
 
-@given(st.floats(1.2, 50), st.floats(-1, 1), st.integers(5, 100))
+@given(st.floats(1.2, 50), st.floats(-1, 1), st.integers(25, 100))
 def test_shaping_is_the_sum_of_pulses_at_any_rate(samples_per_symbol, timing, percent):
     clock = Clock.steady(1, 60, samples_per_symbol, timing)
     symbols = np.exp(1j * np.arange(clock.n_symbols) ** 2.0)
     lags = clock.times()[0, :, None] - np.arange(clock.n_symbols)
     expected = (root_raised_cosine(lags, percent / 100) * (np.abs(lags) < 16)) @ symbols
     got = shape(symbols[None], clock, root_raised_cosine, percent / 100)[0]
-    np.testing.assert_allclose(got, expected, atol=0.01)
+    np.testing.assert_allclose(got, expected, atol=0.004)
 
 
 @pytest.mark.parametrize("samples_per_symbol", [4, 3.37])

@@ -161,3 +161,14 @@ def test_help_loads_nothing_heavy_and_a_closed_pipe_is_quiet():
     done = in_a_process("sys.modules['numpy'] = None", "sweep --help", stdout=writer)
     os.close(writer)
     assert done.stderr == ""
+
+
+def test_evaluate_simulates_frames_like_the_training_frames(capsys):
+    assert run(f"train --method knn {FRAMES} --set roll_off=0.3..0.4 --out m.amr") == 0
+    assert run("evaluate m.amr --snr 15 --frames 50 --jobs 1") == 0
+    table = capsys.readouterr().out
+    assert "128 samples, samples per symbol 2" in table and "100.0%" in table
+    run(f"generate {FRAMES} --out few.npz")
+    run("train --method knn --dataset few.npz --out recorded.amr")
+    assert run("evaluate recorded.amr") == 1
+    assert "give --dataset" in capsys.readouterr().err
