@@ -42,6 +42,7 @@ def _prepare(frames: Any, n_probes: int, trust: Any, origins: Any, work: Any) ->
 
 def _summing_kernel(sample: Any, precision: Any) -> Any:
     """Return the kernel for samples of one float type, summed in another."""
+    wider = np.promote_types(sample, precision).type
     stored = float32 if precision is np.float32 else float64
 
     @cuda.jit
@@ -51,8 +52,8 @@ def _summing_kernel(sample: Any, precision: Any) -> Any:
         if trust[f] == 2:
             return
         frame, start = frames[f], cuda.blockIdx.x % n_pieces * _PIECE
-        centre_i, centre_q = sample(origins[0, f]), sample(origins[1, f])
-        scale, zero = sample(origins[2, f]), precision(0)
+        centre_i, centre_q = wider(origins[0, f]), wider(origins[1, f])
+        scale, zero = wider(origins[2, f]), precision(0)
         low, high = add_low(LOW_ZEROS, zero, zero), add_high(HIGH_ZEROS, zero, zero)
         for k in range(start + lane, lesser(start + _PIECE, frame.size // 2), _LANES):
             i = precision((frame[2 * k] - centre_i) * scale)

@@ -215,7 +215,7 @@ def add_sums(
     samples: NDArray, origin: tuple[float, float, float], planes: NDArray, sums: NDArray, f: int
 ) -> None:
     """Add the monomials of `samples` to column `f` of `sums`, in the precision of `planes`."""
-    cast = samples.dtype.type
+    cast = type(samples.dtype.type(0) + planes.dtype.type(0))  # the wider of the two
     centre_i, centre_q, scale = cast(origin[0]), cast(origin[1]), cast(origin[2])
     real, imag = planes[0], planes[1]
     zero = planes.dtype.type(0)

@@ -149,11 +149,16 @@ def canonical_name(name: str, *, strict: bool = True) -> str:
 
 
 def resolve(modulations: ModulationsLike) -> list[Modulation]:
-    """Return the modulations meant by names, `Modulation` objects and ``{name: points}``."""
+    """Return the modulations meant by names, `Modulation` objects and ``{name: points}``.
+
+    A bare array of points is named "custom".
+    """
     if isinstance(modulations, Modulation):
         return [modulations]
     if isinstance(modulations, str):
         return [MODULATIONS[canonical_name(modulations)]]
+    if isinstance(modulations, np.ndarray) and modulations.dtype.kind in "cfi":
+        return [Modulation.from_points("custom", modulations)]
     if isinstance(modulations, Mapping):
         found = [Modulation.from_points(str(name), p) for name, p in modulations.items()]
     elif isinstance(modulations, Iterable):

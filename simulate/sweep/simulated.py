@@ -43,6 +43,8 @@ def plan_simulated(
     names = split_classes(list(everything), [m.name for m in strangers], 2 if trains else 1)
     known = [everything[name] for name in names]
     snrs = sorted({float(snr) + 0.0 for snr in check_snrs(snr_db)})
+    if snrs[-1] > 200:
+        raise ValueError(f"a sweep's snr_db must be at most 200, not {snrs[-1]:g}")
     n_frames = check_count("n_frames", n_frames, 1, 10**9)
     seed = check_count("seed", seed, 0, 2**63)
     if n_train is not None:

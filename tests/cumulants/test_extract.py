@@ -191,3 +191,8 @@ def test_unit_frames_remove_the_gain(exponent):
     expected = iq / np.sqrt(np.mean(np.abs(iq) ** 2))
     got = unit_frames((iq * 10**exponent).astype(np.complex64))
     np.testing.assert_allclose(got, expected[None], atol=1e-5)
+
+
+def test_samples_too_small_to_scale_in_single_precision():
+    iq = (skewed(500) * 1e-40).astype(np.complex64)
+    assert_close(extract_cumulants(iq), by_definition(iq.astype(complex) * 1e40))
