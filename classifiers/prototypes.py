@@ -38,8 +38,9 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         unfamiliarity by the distance to the nearest prototype. "angular" multiplies that score by
         one minus the cosine to the prototype, seen from the middle of all prototypes, which suits
         a neural network's features. "euclidean" is the classifier of FSOS-AMC (Zhang et al.,
-        equations 9, 11 and 12): a softmax of negated distances, and one minus its largest value
-        as the score.
+        equations 9, 11 and 12): a softmax of the negated distances to the classes and to
+        "unknown", which lies at zero until it has a prototype. The score is minus the logarithm
+        of the likeliest class's share.
     false_reject_rate : float
         The share of known rows that the threshold rejects.
     shrinkage : float
@@ -217,17 +218,16 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         return -distances if self.whitening_ is None else -(distances**2) / (2 * self.temperature_)
 
     def _score(self, points: NDArray[Any], distances: NDArray[np.float64]) -> NDArray[np.float64]:
-        nearest, n_classes = distances.min(1), distances.shape[1]
+        other = np.zeros((len(points), 1))
         if self.unknown_prototype_ is not None:
             other = _between(points, self._place(self.unknown_prototype_[None]))
-            nearest, distances = nearest - other[:, 0], np.hstack([distances, other])
         elif self._is_angular:
             codes = distances.argmin(1)
             anchors = self._anchors.astype(points.dtype)[codes]
-            return nearest * _turn(points, anchors) / self.allowances_[codes]
+            return distances.min(1) * _turn(points, anchors) / self.allowances_[codes]
         if self.whitening_ is not None:
-            return nearest
-        return 1 - softmax(-distances, axis=1)[:, :n_classes].max(1)
+            return distances.min(1) - other[:, 0]
+        return distances.min(1) + np.logaddexp.reduce(-np.hstack([other, distances]), axis=1)
 
     def _allowance(self, points: NDArray[Any]) -> float:
         """Return how much further than the threshold the class of these few `points` reaches.

@@ -48,8 +48,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
     ----------
     recipe : {"default", "paper"}
         "paper" is FSOS-AMC as published (Zhang et al.): MSANet, episodes with a triplet loss,
-        and Euclidean prototypes of ten frames each. "default" is `HarmonicNet`, cross-entropy
-        on augmented frames, and Mahalanobis prototypes of all frames.
+        and Euclidean distances to prototypes. "default" is `HarmonicNet`, cross-entropy
+        on augmented frames, and Mahalanobis distances.
     encoder : {"harmonic", "msanet", "msnet", "resnet", "cnn"} or torch.nn.Module, optional
         Replaces the recipe's own. A module maps float32 ``(n_frames, 2, n_samples)`` to
         ``(n_frames, n_features)``; a copy of it is trained.
@@ -150,7 +150,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         )
 
         embed = Embedder(encoder, length, device, compiled=name is not None)
-        shots = Episodes.SHOTS if paper else max(1, _PROTOTYPE_ROWS // len(classes))
+        shots = max(1, _PROTOTYPE_ROWS // len(classes))
         rows = np.concatenate(
             [rng.permutation(kept[codes[kept] == c])[:shots] for c in range(len(classes))]
         )

@@ -24,14 +24,14 @@ def symbol_period(frames: NDArray[np.complex64], codes: NDArray[Any]) -> float:
         rows = np.flatnonzero(codes == code)
         classes.append(frames[rows[:: -(-len(rows) * frames.shape[1] // _SAMPLES_PER_CLASS)]])
     spans = [span for span in map(_coherence, classes) if span > 1]
-    if 2 * len(spans) <= len(classes):
+    if 2 * len(spans) < len(classes):
         return 1.0
     classes = [_cleaner(rows) for rows in classes]
     for order in (0, 1):  # rectangular pulses have a flat envelope, but steps
         clarity, period = max(_line(np.diff(rows, order), min(spans)) for rows in classes)
         if clarity >= _CLEAR:
             return period
-    return median_low(spans)
+    return median_low(spans) if 2 * len(spans) > len(classes) else 1.0
 
 
 def _cleaner(rows: NDArray[Any]) -> NDArray[Any]:

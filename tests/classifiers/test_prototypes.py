@@ -40,11 +40,11 @@ def test_threshold_gives_the_stated_false_reject_rate(metric, rate):
 def test_euclidean_head_by_hand():
     head = PrototypeHead(metric="euclidean").fit([[-1, 0], [1, 0], [3, 4]], [7, 7, 9])
     np.testing.assert_allclose(head.distances([[0, 4]]), [[4, 3]])
-    np.testing.assert_allclose(head.unknown_score([[0, 4]]), 1 / (1 + np.e))
+    np.testing.assert_allclose(head.unknown_score([[0, 4]]), np.log(1 + 1 / np.e + np.e**3))
     assert head.predict([[0, 4]]) == -1
     assert head.score([[0, 4]], [9]) == 1
-    head.enroll_unknown([[0, 3], [0, 5]], known=[[0, 0]])
-    np.testing.assert_allclose(head.unknown_score([[0, 4]]), 1 - 1 / (1 + 1 / np.e + np.e**3))
+    head.enroll_unknown([[0, 5], [0, 7]], known=[[0, 0]])
+    np.testing.assert_allclose(head.unknown_score([[0, 4]]), np.log(1 + 1 / np.e + np.e))
 
 
 def test_enrolment_adds_a_class_and_extends_an_old_one():

@@ -92,7 +92,6 @@ def test_the_papers_recipe_learns_with_integer_labels():
     model = PrototypeClassifier(recipe="paper", steps=120, random_state=0).fit(TRAIN.iq, labels)
     assert model.score(TEST.iq, truth) > 0.8
     assert set(model.predict(TEST.iq)) == {-1, 5, 6, 7}
-    assert list(model.head_.counts_) == [10] * 3
 
 
 def test_a_users_module_is_copied_and_mirror_images_stay_apart():
