@@ -99,6 +99,8 @@ def random_scene(modulation: str, rng: Any = None) -> tuple[Samples, list[Emissi
         snr_db = rng.uniform(30, 55)
     if sent.is_packet and rng.random() < 0.6:  # a sensor nearby stands out even across the band
         snr_db = rng.uniform(2, 40) - 10 * np.log10(sent.bandwidth)
+    if modulation in ("4FSK", "8FSK") and snr_db < 11:  # their bands are wide for their rates
+        snr_db -= 2
     if snr_db < _WORKS_FROM_DB.get(modulation, 0) and rng.random() < 0.9:
         snr_db += 14
     samples *= np.sqrt(10 ** (snr_db / 10) * sent.bandwidth / np.mean(np.abs(samples) ** 2))

@@ -112,19 +112,19 @@ def _is_floor(finding: Finding) -> bool:
 def _is_doubtful(finding: Finding, found: list[Finding]) -> bool:
     """Return whether a finding is both faint and unsure, as spurs, splatter and clicks are."""
     region, baseband = finding.region, finding.baseband
+    is_dwarfed = any(
+        other.region.power > 300 * region.power and other.region.shared_time(region)
+        for other in found
+    )
+    if is_dwarfed and region.steady and abs(baseband.centre) < 0.1 * baseband.bandwidth:
+        return True  # the receiver's own offset and flicker
     if finding.verdict.confidence > 0.97:
         return False
-    is_spur = region.steady and baseband.bandwidth < 0.004 and baseband.snr < 8
+    is_spur = baseband.bandwidth < 0.005 and baseband.snr < 5 and finding.verdict.confidence < 0.95
     is_click = (
         baseband.snr < 3 and region.length * baseband.bandwidth < 1000 and baseband.bandwidth > 0.5
     )
-    is_dwarfed = any(
-        other.region.power > 300 * region.power
-        and other.region.shared_time(region)
-        and finding.verdict.confidence < 0.9
-        for other in found
-    )
-    return is_spur or is_click or is_dwarfed
+    return is_spur or is_click or (is_dwarfed and finding.verdict.confidence < 0.9)
 
 
 def _belongs(burst: Region, old: Finding) -> bool:
@@ -136,6 +136,8 @@ def _belongs(burst: Region, old: Finding) -> bool:
         reach = 3 * old.baseband.bandwidth  # the upper formants come and go
         region = replace(region, low=region.low - reach, high=region.high + reach)
     overlaps = burst.shared_band(region) > 0.3 * min(burst.width, region.width)
+    if not (region.is_centred_like(burst) or old.verdict.family == "analog"):
+        return overlaps and burst.power < 0.02 * region.power
     return overlaps and burst.power < (3 if region.steady else 0.3) * region.power
 
 

@@ -69,12 +69,19 @@ class BandFinder:
         What the spectrum would be without the signals sought, if that is known.
     samples : ndarray
         The samples it came from, or a stretch of them.
+    frames : ndarray, optional
+        The periodograms themselves, when bursts are sought.
     """
 
     def __init__(
-        self, density: NDArray, n_averaged: float, reference: NDArray | float, samples: Samples
+        self,
+        density: NDArray,
+        n_averaged: float,
+        reference: NDArray | float,
+        samples: Samples,
+        frames: NDArray | None = None,
     ) -> None:
-        self.size, self.samples = len(density), samples
+        self.size, self.samples, self.frames = len(density), samples, frames
         self.density = np.tile(density, 2)
         self.reference = np.tile(reference * np.ones(self.size), 2)
         self.level = decibels((self.density + 1e-8 * density.max()) / self.reference)
@@ -140,9 +147,8 @@ class BandFinder:
             return [outer]
         inner = self._join(inner)
         main = inner[0]
-        distinct = [band for band in inner if band.core_width > 8 and band.height > 6]
-        if len(distinct) > 1 and share > 0.55 and distinct[1].excess > 0.02 * main.excess:
-            return inner  # neighbouring channels, whose skirts meet
+        if self._are_neighbours(inner, share):
+            return inner
         if len(rest) < 0.3 * outer.width or main.width > 0.7 * outer.width:
             return [outer]
         off_centre = abs(main.centre - outer.middle) > 0.06 * outer.width
@@ -160,6 +166,29 @@ class BandFinder:
         if off_centre or not main.is_line:
             outer.inner = [band for band in inner if band.height > 3.5][:8]
         return [outer]
+
+    def _are_neighbours(self, bands: list[Band], share: float) -> bool:
+        """Return whether `bands`, with this `share` of a bump's power, are signals whose skirts meet."""
+        main = bands[0]
+        wide = [band for band in bands if band.core_width > 8 and band.height > 6]
+        if self.frames is None:
+            tall = [band for band in wide if band.height > 13 and band.excess > 0.003 * main.excess]
+            strong = [band for band in wide if band.excess > 0.02 * main.excess]
+            return (len(tall) > 1 and share > 0.25) or (len(strong) > 1 and share > 0.55)
+        # Bursts that start and stop together are likelier to be one, clipped or widely keyed.
+        mine = self._activity(main)
+        for band in bands[1:6]:
+            if band in wide and band.excess > (0.001 if band.height > 13 else 0.02) * main.excess:
+                theirs = self._activity(band)
+                if share > 0.25 and (mine & theirs).sum() < 0.8 * (mine | theirs).sum():
+                    return True
+        return False
+
+    def _activity(self, band: Band) -> NDArray[np.bool_]:
+        assert self.frames is not None
+        course = self.frames.take(np.arange(*band.core), axis=1, mode="wrap").sum(axis=1)
+        course = smooth(course, max(3, len(course) / 16))
+        return course > 0.2 * course.max()
 
     def _is_on_floor(self, band: Band, outer: Band) -> bool:
         """Return whether `outer` is level for some way on one side of `band`, and lower on both."""
@@ -213,8 +242,13 @@ class BandFinder:
         lead = courses[0] / (courses[0].max() + TINY) - courses[1] / (courses[1].max() + TINY)
         turns = np.count_nonzero(np.diff(lead[np.abs(lead) > 0.3] > 0))
         norm = np.linalg.norm(first[3:]) * np.linalg.norm(second[3:])
-        is_keyed = turns >= 5 and (_is_close(a, b) or cross[3:].real.sum() < -0.1 * norm)
-        return float(-scores.min()) * is_keyed, float(scores.max())
+        # A neighbour's sidelobes give a correlation that is significant, but small.
+        correlation = cross[3:].real.sum() / (norm + TINY)
+        is_alike = abs(a.height - b.height) < 4 and 0.4 * b.excess < a.excess < 2.5 * b.excess
+        least = 0.1 if is_alike or min(a.height, b.height) < 10 else 0.3
+        least = -1 if _is_close(a, b) else least
+        against = float(-scores.min()) * (turns >= 5 and correlation < -least)
+        return against, float(scores.max()) * (correlation > least)
 
     def _join(self, bands: list[Band]) -> list[Band]:
         """Return `bands` with the parts of each signal united, and its by-products dropped."""
@@ -253,9 +287,13 @@ class BandFinder:
         main = group[0]
         near = min(group, key=lambda member: _gap(member, band))
         ratio, gap = band.excess / main.excess, _gap(near, band)
-        if main.core_width <= 8 and ratio < 0.6 and self._is_sideband(band, main, others):
+        if (
+            main.core_width <= 8
+            and ratio < (0.6 if band.is_line else 0.25)
+            and self._is_sideband(band, main, others)
+        ):
             return "part"
-        if ratio < 0.01 and gap < 0.3 * near.width and band.width < near.width:
+        if ratio < 0.01 and gap < 0.3 * near.width and band.width < near.width and band.height < 13:
             return "by-product"
         is_close = _is_close(near, band)
         for member in [main] if near is main else [near, main]:
@@ -276,7 +314,8 @@ class BandFinder:
             for other in others
             if other not in (band, carrier)
             and 0.2 < other.excess / band.excess < 5
-            and abs(other.centre - mirror) < 1.5 + 0.2 * band.width
+            and abs(other.height - band.height) < 6
+            and abs(other.centre - mirror) < 1.5 + 0.3 * band.core_width
         )
 
     def _unite(self, group: list[Band]) -> Band:
@@ -285,11 +324,17 @@ class BandFinder:
         start, stop = min(band.start for band in group), max(band.stop for band in group)
         united = self._measure(start, stop, min(band.base for band in group))
         united.excess = sum(band.excess for band in group)
+        cores = [band.core for band in group if band.excess > 0.1 * united.excess] + [united.core]
+        united.core = min(low for low, _ in cores), max(high for _, high in cores)
+        united.is_line = united.core_width <= 4
         return united
 
 
 def _is_close(a: Band, b: Band) -> bool:
-    return _gap(a, b) < max(a.width, b.width)
+    between = max(a.core[0], b.core[0]) - min(a.core[1], b.core[1])
+    return _gap(a, b) < max(a.width, b.width) and between < 8 + 1.2 * max(
+        a.core_width, b.core_width
+    )
 
 
 def _gap(a: Band, b: Band) -> int:

@@ -1,6 +1,6 @@
 """The front end, in training and in use: one region, measured and resampled to its bandwidth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -68,6 +68,8 @@ def extract(
     recording: Samples, region: Region, part: tuple[int, int] | None = None
 ) -> Baseband | None:
     """Return the signal in `region`, or in `part` of its time; None if there is nothing."""
+    low_edge = max(region.low, region.core[0] - region.reach)
+    region = replace(region, low=low_edge, high=min(region.high, region.core[0] + region.reach))
     start, stop = part or (region.start, region.stop)
     longest = int(max(1 << 17, 0.5 * MAX_BASEBAND / region.width))
     samples = recording[start : min(stop, start + longest)] - np.complex64(region.dc)
@@ -89,12 +91,20 @@ def extract(
         samples += np.complex64(region.dc)  # its carrier, rather than the receiver's offset
         spectrum = fft.fft(samples, size)
 
-    if (high - low < 48 or bandwidth < 0.003) and len(samples) > 2000:
+    top = int(np.argmax(excess))
+    is_narrow = high - low < 48 or bandwidth < 0.003
+    least = _MIN_BASEBAND / OVERSAMPLING / len(samples)
+    if len(samples) > 2000 and (
+        is_narrow or (strength < 10 * noise * bandwidth and _is_carrier(excess, top))
+    ):
         sidebands = _sidebands(
-            spectrum, round(centre * size), int(np.clip(high - low, 8, 24)), noise * len(samples)
+            spectrum, first + top, int(np.clip(high - low, 8, 16)), noise * len(samples)
         )
-        bandwidth = max(bandwidth, 2 * sidebands)
-    nominal = max(bandwidth, region.width / 16, _MIN_BASEBAND / OVERSAMPLING / len(samples))
+        if 2 * sidebands > bandwidth:
+            centre, bandwidth = (first + top) / size, 2 * sidebands
+        if high - low < 48:  # leave room for sidebands too faint even for that test
+            least = min(8 * least, 0.02)
+    nominal = max(bandwidth, region.width / 16, least)
     reach = max(centre - region.low, region.high - centre, 0.6 * nominal)
     passband = min(1.6 * nominal, 2.1 * reach, 1.0)
     if OVERSAMPLING * nominal * len(samples) > 1.1 * MAX_BASEBAND:
@@ -132,6 +142,12 @@ def _noise_beside(spectrum: NDArray, bins: NDArray, n_samples: int, expected: fl
     return float(levels[is_usual].mean()) if is_usual.mean() > 0.7 else expected
 
 
+def _is_carrier(excess: NDArray, top: int) -> bool:
+    """Return whether the line at bin `top` holds much of the power, and has no rival."""
+    rest = np.delete(excess, slice(max(top - 8, 0), top + 9))
+    return bool(rest.sum() < 0.75 * excess.sum() and rest.max() < 0.25 * excess[top])
+
+
 def _is_mirrored(spectrum: NDArray, width: int) -> bool:
     """Return whether the `width` bins around 0 Hz pair up, as the sidebands of a carrier do."""
     bins = np.arange(1, width // 2 + 2)
@@ -146,7 +162,7 @@ def _sidebands(spectrum: NDArray, carrier: int, width: int, noise: float) -> flo
     Sidebands too faint to see still differ from noise in lying all in phase with the carrier
     (AM) or all across it (FM).
     """
-    size = fft.next_fast_len(min(len(spectrum) // 5, MAX_BASEBAND))
+    size = fft.next_fast_len(min(len(spectrum) // 4, MAX_BASEBAND))
     wide, narrow = fft.ifft(
         [take_band(spectrum, carrier, n, size) for n in (size, min(2 * width, size))]
     )
@@ -154,11 +170,11 @@ def _sidebands(spectrum: NDArray, carrier: int, width: int, noise: float) -> flo
     along, across = power(fft.rfft([turned.real, turned.imag]))[:, width:]
     if not along.size:
         return 0.0
-    spread = np.maximum(np.square(along + across) / 3, noise**2 / 2)
+    spread = np.maximum(2 * smooth(along, 5) * smooth(across, 5), noise**2 / 2)
     scores = np.abs(np.cumsum(along - across)) / np.sqrt(np.cumsum(spread, dtype=float) + TINY)
     return (
-        1.3 * (width + int(np.argmax(scores > 0.9 * scores.max()))) / len(spectrum)
-        if scores.max() > 3.5
+        1.4 * (width + int(np.argmax(scores > 0.95 * scores.max()))) / len(spectrum)
+        if scores.max() > 3.7
         else 0.0
     )
 

@@ -17,14 +17,23 @@ def block_size(live: NDArray[np.bool_]) -> int:
     return int(np.clip(live.sum() // 24, 2, 16))
 
 
-def noise_floor(frames: NDArray, live: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """Return each bin's usual level in the `live` frames of a spectrogram, bursts aside."""
+def noise_floor(
+    frames: NDArray, preferred: NDArray[np.bool_], live: NDArray[np.bool_]
+) -> NDArray[np.float32]:
+    """Return each bin's usual level in a spectrogram, bursts aside.
+
+    It is taken from the `preferred` frames or, if they are too few, from the `live` ones.
+    """
     size = block_size(live)
-    blocks = pool(frames, size)[pool(live.astype(np.float32), size) > 0.99]
-    if len(blocks) < 4:
+    for usable in (preferred, live):
+        is_whole = pool(usable.astype(np.float32), size) > 0.99
+        if is_whole.sum() >= (8 if usable is preferred else 4):
+            break
+    else:
         return frames.mean(axis=0) + TINY
+    blocks = pool(frames, size)[is_whole]
     blocks = blocks[:: len(blocks) // 128 + 1]
-    near = smooth(blocks, 5)
+    near = np.maximum(smooth(blocks, 5), 0)  # the running sum can round below zero
     spread = 1 / np.sqrt(2.6 * size)
     # The low quantile lies in the noise even if that is rare, and the mean of all that could
     # be noise then takes away its bias.

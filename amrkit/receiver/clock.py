@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
+from scipy.ndimage import maximum_filter1d
 
 from amrkit.receiver.baseband import Baseband
 from amrkit.receiver.spectra import TINY, peak_position, power, quantile, smooth
@@ -17,7 +18,7 @@ from amrkit.receiver.spectra import TINY, peak_position, power, quantile, smooth
 _DELAYS = (2, 5, 12)
 _MULTIPLES = np.array([1, 2, 3, 1 / 2, 1 / 3, 1.5])
 _LAGS = np.array([0.25, 0.5, 0.75, 1, 1.5, 2, 3])
-_MAX_CANDIDATES = 28
+_MAX_CANDIDATES = 32
 _MAX_RUNS = 400
 
 
@@ -129,14 +130,16 @@ class Clues:
             for source, target in ((spectrum, spectra), (rise, rises)):
                 turned = np.roll(source, -top)
                 target.append(np.maximum(turned[:half], np.append(turned[0], turned[:-half:-1])))
+        # The two lines in the square of offset QPSK lie one rate either side of twice the
+        # carrier, which the fourth power places even where they are too faint to.
+        middle = self.size // 2
+        carrier = int(np.argmax(self.power_rises[2][middle - middle // 4 : middle + middle // 4]))
+        twice = 2 * middle + carrier - middle // 4
         for source, target in ((self.powers[1], spectra), (self.power_rises[1], rises)):
-            # The two lines in the square of offset QPSK are twice the rate apart.
-            top = int(np.argmax(self.powers[1]))
-            side = source[top::-1] if 2 * top > self.size else source[top:]
-            row = np.zeros(half, np.float32)
-            n_pairs = len(side) // 2
-            row[:n_pairs] = np.maximum(side[: 2 * n_pairs : 2], side[1 : 2 * n_pairs : 2])
-            target.append(row)
+            padded = np.pad(maximum_filter1d(source, 2), self.size)
+            upper = padded[self.size + (twice + 1) // 2 :][:half]
+            lower = padded[self.size + (twice + 1) // 2 :: -1][:half]
+            target.append((upper + lower) * np.float32(0.6))
         self.spectra, self.rises = np.array(spectra), np.array(rises)
         self.lowest = max(3, round(8 * self.size / len(x)))
         self.rises[:, : self.lowest] = 0
@@ -152,6 +155,8 @@ class Clues:
             best = np.append(best, peaks[np.argmax(spectrum[peaks] * (rise[peaks] > 2.5))])
             bins, scores = peak_position(spectrum, best), rise[best] - [0, 0.5, 1, 0]
             scored += zip(scores, bins, strict=True)
+            if row == 10:
+                scored += [(scores[1], bins[1] / 2), (scores[3], bins[3] / 2)]
             if row in (4, 5, 9):  # a preamble of alternate symbols
                 scored += [(scores[0] - 1, 2 * bins[0]), (scores[3] - 1, 2 * bins[3])]
             if row in (1, 2, 10):
@@ -168,7 +173,7 @@ class Clues:
                 scored.append((6, peak_position(self.spectra[row], best)))
         kept: list[float] = []
         for _, position in sorted(scored, reverse=True):
-            is_new = all(abs(position / old - 1) > 0.008 for old in kept)
+            is_new = all(abs(position - old) > min(0.008 * old, 6) for old in kept)
             if is_new and self.lowest <= position < 0.49 * self.size:
                 kept.append(float(position))
                 if len(kept) == _MAX_CANDIDATES:

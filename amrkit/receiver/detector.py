@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
+from scipy.ndimage import grey_opening
 
 from amrkit.receiver import bursts
 from amrkit.receiver.bands import Band, BandFinder
@@ -42,6 +43,8 @@ class Region:
     steady: bool = False
     dc: complex = 0j  # the receiver's own offset
     probe: tuple[int, int] | None = None  # a stretch of it that no burst disturbs
+    core: tuple[float, float] = (0.0, 1.0)  # the centre and width of most of its power
+    reach: float = 1.0  # from that centre, beyond which its skirts may hide other signals
     fallback: list["Region"] = field(default_factory=list)  # what stands on it, if it is noise
 
     @property
@@ -60,6 +63,11 @@ class Region:
         """Return the width of the frequencies in both regions."""
         apart = abs((self.centre - other.centre + 0.5) % 1 - 0.5)
         return max(0.0, min((self.width + other.width) / 2 - apart, self.width, other.width))
+
+    def is_centred_like(self, other: "Region") -> bool:
+        """Return whether the two have their power in one place, whatever their skirts share."""
+        apart = abs((self.core[0] - other.core[0] + 0.5) % 1 - 0.5)
+        return apart < 0.8 * (self.core[1] + other.core[1]) + 0.005
 
     def shared_time(self, other: "Region") -> int:
         """Return the number of samples in both regions."""
@@ -117,13 +125,16 @@ class _Scene:
         if self.live.sum() < 4:
             self.live[:] = True
         total = smooth(energy[1:] + energy[:-1], bursts.block_size(self.live))
+        lowest = quantile(total[self.live], 0.04)
         self.quiet = self.live & (total <= 2 * quantile(total[self.live], 0.1))
+        # Clipping and gain control press the noise down while a strong signal lasts.
+        unpressed = self.live & (total <= 100 * lowest)
         means = parts.view(np.complex64) @ np.full(self.hop, 1 / self.hop, np.complex64)
         self.dc = complex(means[1:][self.quiet].mean())
         self.samples = samples - np.complex64(self.dc)
         self.samples[: parts.size // 2].reshape(-1, self.hop)[silent] = 0
         self.ratio = spectrogram(self.samples, self.size)
-        self.floor: NDArray = bursts.noise_floor(self.ratio, self.live)
+        self.floor: NDArray = bursts.noise_floor(self.ratio, unpressed, self.live)
         self.ratio /= self.floor
 
     def bursts(self) -> list[Region]:
@@ -169,7 +180,11 @@ class _Scene:
         low, high = ((edge - 0.5) / finder.size - 0.5 for edge in (band.start, band.stop))
         turns = round((low + high) / 2)
         power = band.excess / finder.size
-        return Region(start, stop, low - turns, high - turns, noise, power, dc=self.dc)
+        core = band.centre / finder.size - 0.5, band.core_width / finder.size
+        region = Region(start, stop, low - turns, high - turns, noise, power, dc=self.dc)
+        region.core = core[0] - turns, core[1]
+        region.reach = 1.0 if band.is_line else 2.5 * core[1] + 0.01
+        return region
 
     def _cut(self, first: int, last: int, within: Region | None = None) -> list[Region]:
         """Return the bursts in a run of frames, cutting it by frequency and then by time."""
@@ -184,7 +199,12 @@ class _Scene:
             density = frames.mean(axis=0)
             places = np.arange(size) * self.size / size
             floor = np.interp(places, np.arange(self.size), self.floor, period=self.size)
-        finder = BandFinder(np.maximum(density, 0.7 * floor), len(frames), floor, samples)
+            # A steady carrier stands higher in this finer spectrum, and must not pass for a burst.
+            is_line = self.floor > 2 * grey_opening(self.floor, 7, mode="wrap")
+            limit = np.interp(places, np.arange(self.size), self.ratio[first:last].mean(axis=0))
+            is_line = is_line[np.rint(places).astype(int) % self.size]
+            density = np.where(is_line, limit * floor, density)
+        finder = BandFinder(np.maximum(density, 0.7 * floor), len(frames), floor, samples, frames)
         bands = [band for band in finder.find() if band.base * 10 ** (band.height / 10) > 1.3]
         across = float((density - floor).sum())
         is_wide = last - first < 16 and across > 2 * sum(band.excess for band in bands)
@@ -203,7 +223,15 @@ class _Scene:
                     found.append(part)
                 else:
                     frames_ = part.start // self.hop, part.stop // self.hop
-                    found += self._cut(max(frames_[0] - 2, 0), min(frames_[1] + 1, last), part)
+                    again = self._cut(max(frames_[0] - 2, 0), min(frames_[1] + 1, last), part)
+                    # Over so short a time, a neighbour can seem to start and stop with it.
+                    others = [
+                        old
+                        for old in found
+                        if old.shared_time(part) and not old.is_centred_like(part)
+                    ]
+                    is_mixed = any(new.is_centred_like(old) for new in again for old in others)
+                    found += again if again and not is_mixed else [part]
         return _unite_tones(found)
 
     def _parts(self, whole: Region, band: Band, size: int, first: int, last: int) -> list[Region]:
@@ -225,8 +253,7 @@ class _Scene:
             rows = slice(max(start // self.hop - first, 0), stop // self.hop - first + 1)
             excess = (float(density[rows].mean()) - noise) * len(bins) / self.size / 0.9
             if excess > 0:
-                box = (start, stop, whole.low, whole.high, whole.noise, excess)
-                parts.append(Region(*box, dc=self.dc))
+                parts.append(replace(whole, start=start, stop=stop, power=excess))
         return parts
 
     def _is_train(self, pieces: NDArray[np.intp], whole: Region) -> bool:
@@ -301,7 +328,7 @@ def _unite_tones(regions: list[Region]) -> list[Region]:
             is_near = abs(old.centre - new.centre) < 8 * new.width
             if is_faint and is_together and is_near and 0.2 < new.power / old.power < 5:
                 old.low, old.high = min(old.low, new.low), max(old.high, new.high)
-                old.power += new.power
+                old.power, old.core, old.reach = old.power + new.power, (old.centre, old.width), 1
                 break
         else:
             kept.append(new)
@@ -316,6 +343,9 @@ def _explains(old: Region, new: Region) -> bool:
     """Return whether `new` is `old` again, or the splatter or harmonics that come with it."""
     during = old.shared_time(new) / new.length
     if during > 0.5 and old.shared_band(new) > 0.5 * min(old.width, new.width):
-        return new.power < 4 * old.power
+        return new.power < old.power * (4 if old.is_centred_like(new) else 0.03)
     coincident = during > 0.8 and new.length > 0.8 * old.length
+    third = replace(old, core=(-3 * old.core[0], 3 * old.core[1]))
+    if coincident and new.power < 0.15 * old.power and third.is_centred_like(new):
+        return True  # clipping I and Q puts a ninth of the power at -3 times the frequency
     return during > 0.8 and new.power < old.power * (0.05 if coincident else 0.003)

@@ -58,7 +58,9 @@ def _basebands(
             region = _match(regions, emissions, len(iq))
         else:  # what is narrow in a scene of noise may be a spur, which is a true carrier
             regions = [
-                region for region in regions if region.width > 0.01 or abs(region.centre) < 0.002
+                region
+                for region in regions
+                if region.width > (0.01 if abs(region.centre) > 0.002 else 0.004)
             ]
             region = regions[rng.integers(len(regions))] if regions else None
         baseband = region and extract(iq, region, region.probe if name == NOISE else None)

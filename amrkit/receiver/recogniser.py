@@ -102,13 +102,14 @@ class Recogniser(BaseEstimator):
         row = seen.features[None]
         chances = dict(zip(self.classes_.tolist(), self._chances(row)[0].tolist(), strict=True))
         distance = float(self.head_.unknown_score(self._embed(row))[0])
-        if chances[NOISE] > _MAYBE_NOISE:
+        is_plain = is_featureless(seen.clues)
+        if chances[NOISE] > (_MAYBE_NOISE if is_plain else 3 * _MAYBE_NOISE):
             verdict = Verdict(NOISE, confidence=chances[NOISE])
         elif distance > self.head_.threshold_ or chances.get(UNKNOWN, 0) > _MAYBE_UNKNOWN:
             verdict = Verdict(UNKNOWN)
         else:
             verdict = self._name(seen, settle(chances, seen.points), distance > self.unusual_)
-        verdict.features, verdict.is_featureless = seen.features, is_featureless(seen.clues)
+        verdict.features, verdict.is_featureless = seen.features, is_plain
         if self.radii_ and verdict.modulation != NOISE:
             self._prefer_enrolled(verdict, self._traits(row))
         return verdict

@@ -18,7 +18,7 @@ from simulate.link import check_count
 from simulate.modulations import MODULATIONS, canonical_name
 from simulate.sweep.workers import run_tasks
 
-N_SCENES = 80_000
+N_SCENES = 70_000
 # Scenes of each class in one round; those that vary most on the air get more than the usual 2.
 _SHARES = {"OOK": 8, "2FSK": 6, "4FSK": 5, NOISE: 4, "CW": 1}
 _SHARES |= dict.fromkeys(("BPSK", "QPSK", "GFSK", "MSK", "FM", "OFDM", UNKNOWN), 3)
