@@ -19,7 +19,6 @@ from scipy.signal import butter, firwin, lfilter, resample_poly
 import amrkit
 from amrkit.receiver import Signal, classify
 from amrkit.recordings import open_recording
-from simulate.modulations import MODULATIONS
 from simulate.noise import gaussian
 from simulate.scenes import eight_bit
 
@@ -148,13 +147,9 @@ def main() -> None:
     parser.add_argument("labels", type=Path)
     parser.add_argument("studies", nargs="*", default=["plain"], help=", ".join(STUDIES))
     parser.add_argument("--model", help="by default the shipped one")
-    parser.add_argument("--family", help="only recordings of this family, as for a withheld one")
     parser.add_argument("--show", action="store_true", help="list the mistakes")
     args = parser.parse_args()
     model, rows = args.model and amrkit.load(args.model), read_labels(args.labels)
-    if args.family:
-        names = [name for name, item in MODULATIONS.items() if item.family == args.family]
-        rows = [row for row in rows if row["modulation"] in names]
     for name in args.studies:
         trials = STUDIES[name](rows, lambda iq: classify(iq, model=model))
         print(f"{name}: {score(trials, args.show)}", flush=True)

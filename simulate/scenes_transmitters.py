@@ -95,7 +95,7 @@ def _linear(modulation: Modulation, rng: Rng) -> Transmission:
     if "APSK" in modulation.name:  # the ratios of the rings depend on the code rate
         points = points * np.abs(points) ** rng.uniform(-0.1, 0.1)
     if modulation.name == "PAM4" and rng.random() < 0.12:
-        points = np.arange(4).astype(complex)
+        points = np.array([0, 1, 2, 3], complex)
     clock = _clock(period, _count(rng), rng)
     data = rng.integers(len(points), size=clock.n_symbols)
     if len(points) <= 8 and rng.random() < 0.4:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from amrkit.receiver.baseband import Baseband, extract
-from amrkit.receiver.detector import Region, detect
+from amrkit.receiver.detector import detect
 from amrkit.receiver.observation import NOISE, UNKNOWN
 from amrkit.receiver.recogniser import Recogniser, Verdict
+from amrkit.receiver.regions import Region
 from amrkit.receiver.spectra import Samples
 
 _MIN_CELLS = 12  # duration times bandwidth, below which a burst is only a click
@@ -42,7 +43,10 @@ def analyse(
     found = [item for region in regions if region.steady for item in _steady(region, judge)]
     bursts = [region for region in regions if not region.steady]
     for region in sorted(bursts, key=lambda region: -region.power * region.length):
-        if region.length * region.width < _MIN_CELLS or any(_belongs(region, old) for old in found):
+        if region.length * region.width < _MIN_CELLS or any(_extends(old, region) for old in found):
+            continue
+        explained = sum(region.shared_time(old.region) for old in found if _belongs(region, old))
+        if explained > 0.45 * region.length:
             continue
         finding = judge(region)
         if finding is None:
@@ -116,8 +120,10 @@ def _is_doubtful(finding: Finding, found: list[Finding]) -> bool:
         other.region.power > 300 * region.power and other.region.shared_time(region)
         for other in found
     )
-    if is_dwarfed and region.steady and abs(baseband.centre) < 0.1 * baseband.bandwidth:
+    if is_dwarfed and region.steady and abs(baseband.centre) < 0.25 * baseband.bandwidth:
         return True  # the receiver's own offset and flicker
+    if region.length * baseband.bandwidth < 24 and finding.verdict.family in ("PSK", "QAM", "FSK"):
+        return True  # too few symbols to tell
     if finding.verdict.confidence > 0.97:
         return False
     is_spur = baseband.bandwidth < 0.005 and baseband.snr < 5 and finding.verdict.confidence < 0.95
@@ -127,10 +133,22 @@ def _is_doubtful(finding: Finding, found: list[Finding]) -> bool:
     return is_spur or is_click or (is_dwarfed and finding.verdict.confidence < 0.9)
 
 
+def _extends(old: Finding, piece: Region) -> bool:
+    """Return whether `piece` is the preamble or tail of the burst `old`, which then takes it in."""
+    region = old.region
+    gap = max(region.start, piece.start) - min(region.stop, piece.stop)
+    is_minor = piece.length < 0.25 * region.length and 0.3 < piece.power / region.power < 3
+    is_touching = -0.5 * piece.length < gap < 16 / old.baseband.bandwidth
+    if region.steady or not (is_minor and is_touching and region.is_centred_like(piece)):
+        return False
+    region.start, region.stop = min(region.start, piece.start), max(region.stop, piece.stop)
+    return True
+
+
 def _belongs(burst: Region, old: Finding) -> bool:
     """Return whether `burst` is only a swell or a sideband of a signal already found."""
     region = old.region
-    if burst.shared_time(region) < 0.5 * burst.length or not old.verdict.is_named:
+    if not old.verdict.is_named:
         return False
     if old.verdict.family == "analog" and burst.power < 0.5 * region.power:
         reach = 3 * old.baseband.bandwidth  # the upper formants come and go

@@ -168,7 +168,7 @@ class BandFinder:
         return [outer]
 
     def _are_neighbours(self, bands: list[Band], share: float) -> bool:
-        """Return whether `bands`, with this `share` of a bump's power, are signals whose skirts meet."""
+        """Return whether `bands`, with this `share` of a bump's power, are separate signals."""
         main = bands[0]
         wide = [band for band in bands if band.core_width > 8 and band.height > 6]
         if self.frames is None:

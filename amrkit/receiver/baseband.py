@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from amrkit.receiver.detector import Region
+from amrkit.receiver.regions import Region
 from amrkit.receiver.spectra import TINY, Samples, pool, power, smooth, span, take_band
 
 OVERSAMPLING = 4

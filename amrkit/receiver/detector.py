@@ -5,7 +5,7 @@ level of the neighbouring frequencies. A steady region may be only filtered nois
 recogniser settles.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from scipy.ndimage import grey_opening
 
 from amrkit.receiver import bursts
 from amrkit.receiver.bands import Band, BandFinder
+from amrkit.receiver.regions import Region, explains, undisturbed, unite_tones
 from amrkit.receiver.spectra import (
     TINY,
     Samples,
@@ -30,50 +31,6 @@ _MAX_BANDS = 24
 _MAX_SEGMENTS = 96  # periodograms in a spectrum of the steady signals
 
 
-@dataclass(eq=False)
-class Region:
-    """A box in time (samples) and frequency (cycles per sample) that may hold one signal."""
-
-    start: int
-    stop: int
-    low: float
-    high: float
-    noise: float  # power density
-    power: float  # above the noise
-    steady: bool = False
-    dc: complex = 0j  # the receiver's own offset
-    probe: tuple[int, int] | None = None  # a stretch of it that no burst disturbs
-    core: tuple[float, float] = (0.0, 1.0)  # the centre and width of most of its power
-    reach: float = 1.0  # from that centre, beyond which its skirts may hide other signals
-    fallback: list["Region"] = field(default_factory=list)  # what stands on it, if it is noise
-
-    @property
-    def length(self) -> int:
-        return self.stop - self.start
-
-    @property
-    def width(self) -> float:
-        return self.high - self.low
-
-    @property
-    def centre(self) -> float:
-        return (self.low + self.high) / 2
-
-    def shared_band(self, other: "Region") -> float:
-        """Return the width of the frequencies in both regions."""
-        apart = abs((self.centre - other.centre + 0.5) % 1 - 0.5)
-        return max(0.0, min((self.width + other.width) / 2 - apart, self.width, other.width))
-
-    def is_centred_like(self, other: "Region") -> bool:
-        """Return whether the two have their power in one place, whatever their skirts share."""
-        apart = abs((self.core[0] - other.core[0] + 0.5) % 1 - 0.5)
-        return apart < 0.8 * (self.core[1] + other.core[1]) + 0.005
-
-    def shared_time(self, other: "Region") -> int:
-        """Return the number of samples in both regions."""
-        return max(0, min(self.stop, other.stop) - max(self.start, other.start))
-
-
 def detect(samples: Samples) -> list[Region]:
     """Return the steady regions of `samples`, then the bursts."""
     if len(samples) < MIN_SAMPLES or not samples.any():
@@ -87,28 +44,8 @@ def detect(samples: Samples) -> list[Region]:
     if is_dense and is_calm and is_bare:  # a signal that fills the band shows no edges
         steady.append(Region(0, len(samples), -0.5, 0.5, level / 100, level, True, scene.dc))
     for region in steady:
-        region.probe = _undisturbed(region, found)
+        region.probe = undisturbed(region, found)
     return steady + found
-
-
-def _undisturbed(region: Region, found: list[Region]) -> tuple[int, int] | None:
-    """Return the longest stretch of a steady region between the bursts over it, if any are."""
-    over = [
-        burst
-        for burst in found
-        if burst.shared_band(region) > 0.3 * min(burst.width, region.width)
-        and burst.shared_time(region)
-        and burst.power > region.power * min(0.3, 2 * burst.width / region.width)
-    ]
-    if not over:
-        return None
-    longest, begin = (region.start, region.start), region.start
-    for start, stop in [*sorted((burst.start, burst.stop) for burst in over), (region.stop, 0)]:
-        if start - begin > longest[1] - longest[0]:
-            longest = (begin, start)
-        begin = max(begin, stop)
-    margin = (longest[1] - longest[0]) // 16
-    return longest[0] + margin, longest[1] - margin
 
 
 class _Scene:
@@ -125,6 +62,7 @@ class _Scene:
         if self.live.sum() < 4:
             self.live[:] = True
         total = smooth(energy[1:] + energy[:-1], bursts.block_size(self.live))
+        total = np.maximum(total, 0)  # the running sum can round below zero
         lowest = quantile(total[self.live], 0.04)
         self.quiet = self.live & (total <= 2 * quantile(total[self.live], 0.1))
         # Clipping and gain control press the noise down while a strong signal lasts.
@@ -152,7 +90,7 @@ class _Scene:
             for first, last in bursts.link(pieces, reach).tolist():
                 first, last = max(first - 2, 0), min(last + 2, len(self.ratio))
                 for region in self._cut(first, last):
-                    if not any(_explains(old, region) for old in found):
+                    if not any(explains(old, region) for old in found):
                         found.append(region)
             if len(found) == before:
                 break
@@ -165,9 +103,8 @@ class _Scene:
         ratio = self.ratio.copy()
         for region in found:
             rows = ratio[max(region.start // self.hop - 4, 0) : region.stop // self.hop + 3]
-            rows[
-                :, self._bins(region.low - 0.2 * region.width, region.high + 0.2 * region.width)
-            ] = 1
+            skirt = 0.2 * region.width
+            rows[:, self._bins(region.low - skirt, region.high + skirt)] = 1
             rows /= 1 + (region.power / self.floor).astype(np.float32)
         return ratio
 
@@ -217,13 +154,13 @@ class _Scene:
                 continue
             parts = self._parts(whole, band, size, first, last)
             for part in parts:
-                if any(_explains(old, part) for old in found):
+                if any(explains(old, part) for old in found):
                     continue
                 if within or part.length > 0.6 * whole.length or part.length < 8 * self.size:
                     found.append(part)
                 else:
-                    frames_ = part.start // self.hop, part.stop // self.hop
-                    again = self._cut(max(frames_[0] - 2, 0), min(frames_[1] + 1, last), part)
+                    begin, end = part.start // self.hop, part.stop // self.hop
+                    again = self._cut(max(begin - 2, 0), min(end + 1, last), part)
                     # Over so short a time, a neighbour can seem to start and stop with it.
                     others = [
                         old
@@ -232,7 +169,7 @@ class _Scene:
                     ]
                     is_mixed = any(new.is_centred_like(old) for new in again for old in others)
                     found += again if again and not is_mixed else [part]
-        return _unite_tones(found)
+        return unite_tones(found)
 
     def _parts(self, whole: Region, band: Band, size: int, first: int, last: int) -> list[Region]:
         """Return `whole` cut into the bursts that occupy its band."""
@@ -246,10 +183,9 @@ class _Scene:
         pieces[pieces <= self.hop // 2] = 0
         pieces[pieces >= len(self.ratio) * self.hop] = len(self.samples)
         bandwidth = band.core_width / size
+        pieces = bursts.messages(pieces, bandwidth, self._is_train(pieces, whole))
         parts = []
-        for start, stop in bursts.messages(
-            pieces, bandwidth, self._is_train(pieces, whole)
-        ).tolist():
+        for start, stop in pieces.tolist():
             rows = slice(max(start // self.hop - first, 0), stop // self.hop - first + 1)
             excess = (float(density[rows].mean()) - noise) * len(bins) / self.size / 0.9
             if excess > 0:
@@ -318,34 +254,5 @@ class _Scene:
         return parts
 
 
-def _unite_tones(regions: list[Region]) -> list[Region]:
-    """Unite faint narrow bursts that start and end together, as the tones of a weak FSK do."""
-    kept: list[Region] = []
-    for new in regions:
-        for old in kept:
-            is_faint = all(r.power < 3 * r.noise * r.width for r in (old, new)) and new.width < 0.06
-            is_together = old.shared_time(new) > 0.85 * max(old.length, new.length)
-            is_near = abs(old.centre - new.centre) < 8 * new.width
-            if is_faint and is_together and is_near and 0.2 < new.power / old.power < 5:
-                old.low, old.high = min(old.low, new.low), max(old.high, new.high)
-                old.power, old.core, old.reach = old.power + new.power, (old.centre, old.width), 1
-                break
-        else:
-            kept.append(new)
-    return kept
-
-
 def _is_loud(region: Region) -> bool:
     return region.power > 2 * region.noise * region.width
-
-
-def _explains(old: Region, new: Region) -> bool:
-    """Return whether `new` is `old` again, or the splatter or harmonics that come with it."""
-    during = old.shared_time(new) / new.length
-    if during > 0.5 and old.shared_band(new) > 0.5 * min(old.width, new.width):
-        return new.power < old.power * (4 if old.is_centred_like(new) else 0.03)
-    coincident = during > 0.8 and new.length > 0.8 * old.length
-    third = replace(old, core=(-3 * old.core[0], 3 * old.core[1]))
-    if coincident and new.power < 0.15 * old.power and third.is_centred_like(new):
-        return True  # clipping I and Q puts a ninth of the power at -3 times the frequency
-    return during > 0.8 and new.power < old.power * (0.05 if coincident else 0.003)

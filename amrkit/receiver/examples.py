@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from amrkit.receiver.baseband import Baseband, extract
 from amrkit.receiver.clock import Clues
-from amrkit.receiver.detector import Region, detect
+from amrkit.receiver.detector import detect
 from amrkit.receiver.network import Network
 from amrkit.receiver.observation import CLASSES, NOISE, observe, with_class
+from amrkit.receiver.regions import Region
 from simulate.scenes import Emission, random_scene
 
 RATE_TOLERANCE = 0.012

@@ -15,7 +15,7 @@ from amrkit.receiver.baseband import Baseband
 from amrkit.receiver.features import is_featureless
 from amrkit.receiver.network import Network
 from amrkit.receiver.observation import NOISE, UNKNOWN, Observation, observe, rank_rates
-from amrkit.receiver.order import constellation_of, settle
+from amrkit.receiver.order import constellation_of, is_other_order, settle
 from amrkit.receiver.spectra import Samples
 from classifiers.prototypes import PrototypeHead
 from simulate.labels import hold_out
@@ -153,7 +153,7 @@ class Recogniser(BaseEstimator):
         kin = sum(chances[name] for name in names if MODULATIONS[name].family == modulation.family)
         if kin < (_SURE_IF_UNUSUAL if is_unusual else _SURE_OF_FAMILY):
             return Verdict(UNKNOWN)
-        if pooled[best] >= _SURE_OF_NAME:
+        if pooled[best] >= _SURE_OF_NAME and not is_other_order(best, seen.points):
             verdict = Verdict(best, modulation.family, min(pooled[best], 1.0))
         else:
             verdict = Verdict(UNKNOWN, modulation.family, min(kin, 1.0))

@@ -1,7 +1,7 @@
 """Runs the receiver along a recording of any length, a window at a time."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from amrkit.receiver.analysis import Finding, analyse
 from amrkit.receiver.bursts import MAX_GAP
-from amrkit.receiver.detector import Region, detect
+from amrkit.receiver.detector import detect
 from amrkit.receiver.emitters import Emitters
 from amrkit.receiver.recogniser import Recogniser, check_model
+from amrkit.receiver.regions import Region
 from amrkit.receiver.signals import Signal
 from amrkit.receiver.spectra import decibels, real_to_complex
 from amrkit.recordings import Recording, open_recording
@@ -93,7 +94,7 @@ def findings(
     held: list[Finding] = []
     kept = np.empty(0, np.float32)
     origin = done = 0  # where the window starts, and before which all bursts have been taken
-    for block, is_last in _with_last(recording.blocks(BLOCK * step)):
+    for block, is_last in _blocks(recording, BLOCK * step):
         window = np.concatenate([kept, block]) if len(kept) else block
         samples, gain = _normalise(window)
         regions = detect(samples)
@@ -121,14 +122,14 @@ def findings(
         yield from sorted(ended, key=lambda old: old.region.start)
 
 
-def _with_last(blocks: Iterable[NDArray]) -> Iterator[tuple[NDArray, bool]]:
-    """Yield each block and whether it is the last, without waiting for the next."""
-    block = np.empty(0)
-    size = 0
-    for block in blocks:
-        size = size or len(block)
-        yield block, len(block) < max(size, BLOCK)
-    if len(block) >= max(size, BLOCK):
+def _blocks(recording: Recording, size: int) -> Iterator[tuple[NDArray, bool]]:
+    """Yield each block and whether it is the last, without waiting for the next to arrive."""
+    n_read = 0
+    for block in recording.blocks(size):
+        n_read += len(block)
+        is_last = len(block) < size or n_read == recording.n_samples
+        yield block, is_last
+    if not is_last:
         yield block[:0], True
 
 
@@ -154,8 +155,9 @@ def _cut(regions: list[Region], n_samples: int) -> int:
 def _continues(old: Finding, region: Region, origin: int, gain: float) -> bool:
     """Return whether `region` is more of `old`, which is then lengthened."""
     box = old.region
-    is_same_band = region.shared_band(box) > 0.5 * min(region.width, box.width)
-    is_as_strong = 0.25 < region.power / gain**2 / box.power < 4
+    is_same_band = region.shared_band(box) > 0 and region.is_centred_like(box)
+    fading = 30 if region.steady else 4
+    is_as_strong = 1 / fading < region.power / gain**2 / box.power < fading
     if not (is_same_band and is_as_strong and origin + region.start < box.stop - _MARGIN // 2):
         return False
     box.stop = max(box.stop, origin + region.stop)

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from simulate.modulations import MODULATIONS, canonical_name
 from simulate.sweep.workers import run_tasks
 
 N_SCENES = 70_000
+_RATE_SCENES = 8750  # enough for the ranker of symbol rates
 # Scenes of each class in one round; those that vary most on the air get more than the usual 2.
 _SHARES = {"OOK": 8, "2FSK": 6, "4FSK": 5, NOISE: 4, "CW": 1}
 _SHARES |= dict.fromkeys(("BPSK", "QPSK", "GFSK", "MSK", "FM", "OFDM", UNKNOWN), 3)
@@ -32,7 +34,7 @@ def train(
     without: Collection[str] = (),
     jobs: int | None = None,
 ) -> Recogniser:
-    """Return a recogniser trained on about `n_scenes`, and an eighth as many for the symbol rate.
+    """Return a recogniser trained on about `n_scenes` simulated scenes.
 
     Parameters
     ----------
@@ -44,9 +46,7 @@ def train(
     """
     check_count("n_scenes", n_scenes, 100, 10_000_000)
     check_count("seed", seed, 0, 1 << 32)
-    withheld = {name if name in _FAMILIES else canonical_name(name) for name in without}
-    withheld |= {name for name, item in MODULATIONS.items() if item.family in withheld}
-    names = [name for name in CLASSES if name not in withheld for _ in range(_SHARES.get(name, 2))]
+    names = round_of(without)
     keyed = [
         name
         for name in names
@@ -56,12 +56,29 @@ def train(
         raise ValueError("at least one digital modulation must be left to train on")
 
     with threadpool_limits(1):
-        tasks = [(keyed, (seed, 0, k)) for k in range(n_scenes // 8 // len(keyed) + 1)]
+        tasks = [
+            (keyed, (seed, 0, k)) for k in range(min(n_scenes // 4, _RATE_SCENES) // len(keyed) + 1)
+        ]
         ranker = Network(hidden=(128, 64), n_epochs=10, dropout=0.05, random_state=seed)
         ranker.fit(*_collect(rate_examples, tasks, jobs, "symbol rates"))
-        rounds = [(names, (seed, 1, k), ranker) for k in range(n_scenes // len(names) + 1)]
-        features, codes = _collect(class_examples, rounds, jobs, "modulations")
-        return Recogniser(random_state=seed).fit(features, np.array(CLASSES)[codes], ranker)
+        features, labels = class_rows(names, n_scenes, seed, ranker, jobs)
+        return Recogniser(random_state=seed).fit(features, labels, ranker)
+
+
+def round_of(without: Collection[str] = ()) -> list[str]:
+    """Return the class of each scene in one round, less some modulations or families."""
+    withheld = {name if name in _FAMILIES else canonical_name(name) for name in without}
+    withheld |= {name for name, item in MODULATIONS.items() if item.family in withheld}
+    return [name for name in CLASSES if name not in withheld for _ in range(_SHARES.get(name, 2))]
+
+
+def class_rows(
+    names: list[str], n_scenes: int, seed: int, ranker: Network, jobs: int | None = None
+) -> tuple[NDArray, NDArray]:
+    """Return the features and labels of as many rounds of `names` as make `n_scenes`."""
+    rounds = [(names, (seed, 1, k), ranker) for k in range(n_scenes // len(names) + 1)]
+    features, codes = _collect(class_examples, rounds, jobs, "modulations")
+    return features, np.array(CLASSES)[codes]
 
 
 def _collect(
@@ -88,6 +105,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--jobs", type=int, help="default: one for each core")
     args = parser.parse_args(argv)
     try:
+        if not Path(args.out).absolute().parent.is_dir():  # better now than after half an hour
+            raise ValueError(f"the folder of {args.out} does not exist")
         without = [name.strip() for name in args.without.split(",") if name.strip()]
         model = train(args.scenes, seed=args.seed, without=without, jobs=args.jobs)
         save(model, args.out)

@@ -11,7 +11,7 @@ from amrkit.receiver.stream import BLOCK
 from amrkit.recordings import Recording
 from classifiers import CumulantKNN
 from simulate import MODULATIONS
-from simulate.modulations import constellation
+from simulate.modulations import Modulation, constellation
 from simulate.scenes import Emission, compose, eight_bit
 from simulate.scenes_transmitters import low_pass
 
@@ -160,3 +160,41 @@ def test_degenerate_recordings_give_valid_reports(n, kind):
 def test_a_model_for_frames_is_refused():
     with pytest.raises(ValueError, match="classifies frames, not recordings"):
         classify(alone("BPSK"), model=CumulantKNN())
+
+
+def test_a_burst_of_square_pulses_beside_stronger_neighbours():
+    sent = [
+        Emission("16QAM", 0, 120_000, 0.27, 10, 26),
+        Emission("4FSK", 30_000, 70_000, -0.17, 50, 28, {"index": 1.0}),
+        *(
+            Emission("OOK", k, 16_000, -0.37, 100, 26, {"pulse": "rect"})
+            for k in (8000, 48_000, 88_000)
+        ),
+    ]
+    found = classify(compose(sent, 120_000, rng=0))
+    assert [signal.modulation for signal in found] == ["16QAM", "OOK", "4FSK", "OOK", "OOK"]
+
+
+@pytest.mark.parametrize("name", ["OOK", "2FSK"])
+def test_a_clipped_sensor_is_one_signal_at_its_chip_rate(name):
+    bits = np.random.default_rng(0).integers(2, size=80)
+    chips = np.column_stack([bits, 1 - bits]).ravel().repeat(52)
+    frequency = 0.09 + (0.3 * (chips - 0.5) if name == "2FSK" else 0 * chips)
+    burst = np.exp(2j * np.pi * np.cumsum(frequency)) * (chips if name == "OOK" else 1)
+    iq = compose([], 60_000, rng=0)
+    iq[30_000 : 30_000 + len(burst)] += 5 * burst
+    (signal,) = classify(eight_bit(iq))
+    assert SAME.get(signal.modulation, signal.modulation) == name
+    assert signal.samples_per_symbol == pytest.approx(52, rel=0.01)
+
+
+def test_an_order_outside_the_table_is_unknown():
+    ring = Modulation.from_points("16PSK", np.exp(2j * np.pi * np.arange(16) / 16))
+    (signal,) = classify(alone(ring))
+    assert signal.modulation == "unknown"
+
+
+def test_one_huge_sample_does_not_upset_the_floor():
+    iq = compose([], 1092, rng=0)
+    iq[546] = 1e8
+    assert {signal.modulation for signal in classify(iq)} <= {"unknown"}
