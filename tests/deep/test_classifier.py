@@ -22,7 +22,7 @@ def frames(names, n, seed, n_samples=64):
     return generate(names, n, n_samples, [15], samples_per_symbol=4, rng=seed)
 
 
-TRAIN, TEST, NEW = frames(KNOWN, 700, 0), frames(KNOWN, 200, 1), frames(["OOK"], 210, 2)
+TRAIN, TEST, NEW = frames(KNOWN, 3000, 0), frames(KNOWN, 200, 1), frames(["OOK"], 210, 2)
 
 
 @pytest.fixture(scope="module")
