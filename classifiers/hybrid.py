@@ -11,11 +11,11 @@ from classifiers.base import FrameClassifier, Rows
 from classifiers.calibration import fit_temperature
 from classifiers.features import CumulantFeatures
 from classifiers.hypotheses import declared, match, offset_range, restore, store
+from cumulants.compiled import one_thread
 from genetic import SuperCumulants
 from simulate.labels import hold_out
 from simulate.likelihood import blind_fit
 from simulate.link import check_count
-from simulate.sweep.workers import one_thread
 
 _FEATURES = CumulantFeatures(extended=True)
 _N_FEATURES = len(_FEATURES.get_feature_names_out())

@@ -5,8 +5,11 @@ threading layers would abort under concurrent callers or kill forked children.
 """
 
 import os
-from collections.abc import Callable
+import sys
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -36,6 +39,21 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 def n_threads() -> int:
     """Return the cores to use: NUMBA_NUM_THREADS, which joblib sets in its workers, or all."""
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold BLAS and torch to one thread, since their rounding depends on how many they use."""
+    from threadpoolctl import threadpool_limits
+
+    with ExitStack() as restore:
+        if threading.current_thread() is not threading.main_thread():
+            restore = ExitStack()  # never closed: a neighbouring task may still rely on the limit
+        if torch := sys.modules.get("torch"):
+            restore.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        restore.enter_context(threadpool_limits(1))
+        yield
 
 
 @cache

@@ -55,7 +55,7 @@ class Modulation:
 
 def _unit(points: ArrayLike) -> NDArray[np.complex128]:
     values = np.array(points, np.complex128)
-    values /= np.sqrt(np.mean(np.abs(values) ** 2))
+    values[:] = values / np.sqrt(np.mean(np.abs(values) ** 2))
     values.flags.writeable = False
     return values
 

@@ -23,7 +23,9 @@ from simulate.speech import speech
 Samples = NDArray[np.complex64]
 Rng = np.random.Generator
 
-_SMOOTH = 0.15  # roll-off of the interpolation of audio and OFDM, which leave their band's edge free
+_SMOOTH = (
+    0.15  # roll-off of the interpolation of audio and OFDM, which leave their band's edge free
+)
 
 
 def draw_clock(link: Link, n_frames: int, n_samples: int, rng: Rng) -> Clock:

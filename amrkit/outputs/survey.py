@@ -12,7 +12,7 @@ from amrkit import receiver
 from amrkit.faults import explain
 from amrkit.receiver.signals import Signal
 from amrkit.recordings import Recording, open_recording
-from simulate.sweep.workers import one_thread
+from cumulants.compiled import one_thread
 
 from .annotations import Annotator
 from .picture_files import stamp

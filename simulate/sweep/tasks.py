@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cumulants.compiled import one_thread
 from simulate.frames import Frames
 from simulate.labels import UNKNOWN, hold_out
 from simulate.link import Link
 from simulate.modulations import Modulation, canonical_name
 from simulate.sweep.bound import Bound, predict_told
 from simulate.sweep.plan import Batch
-from simulate.sweep.workers import one_thread
 
 N_BINS = 512
 """Of the histograms of unknown scores, from which AUROC is read to about 0.001."""

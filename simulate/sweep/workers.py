@@ -2,12 +2,11 @@
 
 import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from pickle import PicklingError
 from typing import Any
@@ -92,21 +91,6 @@ def check_jobs(jobs: int | None) -> int:
     import joblib
 
     return joblib.cpu_count() if jobs in (None, -1) else check_count("jobs", jobs, 1, 1024)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Hold BLAS and torch to one thread, since their rounding depends on how many they use."""
-    from threadpoolctl import threadpool_limits
-
-    with ExitStack() as restore:
-        if threading.current_thread() is not threading.main_thread():
-            restore = ExitStack()  # never closed: a neighbouring task may still rely on the limit
-        if torch := sys.modules.get("torch"):
-            restore.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
-        restore.enter_context(threadpool_limits(1))
-        yield
 
 
 @contextmanager
