@@ -55,13 +55,13 @@ class Modulation:
 
 def _unit(points: ArrayLike) -> NDArray[np.complex128]:
     values = np.array(points, np.complex128)
-    values[:] = values / np.sqrt(np.mean(np.abs(values) ** 2))
+    values /= np.sqrt(np.mean(np.abs(values) ** 2))
     values.flags.writeable = False
     return values
 
 
 def _ring(n: int, radius: float = 1.0, turn: float = 0.0) -> NDArray[np.complex128]:
-    return radius * np.exp(2j * np.pi * (np.arange(n) + turn) / n).round(15)
+    return radius * np.exp(2j * np.pi * (np.arange(n) + turn) / n, dtype=complex).round(15)
 
 
 def square_grid(side: int) -> NDArray[np.complex128]:
