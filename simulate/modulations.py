@@ -61,7 +61,7 @@ def _unit(points: ArrayLike) -> NDArray[np.complex128]:
 
 
 def _ring(n: int, radius: float = 1.0, turn: float = 0.0) -> NDArray[np.complex128]:
-    return radius * np.exp(2j * np.pi * (np.arange(n) + turn) / n, dtype=complex).round(15)
+    return np.asarray(radius * np.exp(2j * np.pi * (np.arange(n) + turn) / n).round(15), complex)
 
 
 def square_grid(side: int) -> NDArray[np.complex128]:
