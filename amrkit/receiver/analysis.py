@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+from scipy import fft
+
 from amrkit.receiver.baseband import Baseband, extract
 from amrkit.receiver.detector import detect
 from amrkit.receiver.observation import NOISE, UNKNOWN
@@ -41,8 +44,9 @@ def analyse(
         return Finding(measured, baseband, model.judge(baseband))
 
     found = [item for region in regions if region.steady for item in _steady(region, judge)]
-    bursts = [region for region in regions if not region.steady]
-    for region in sorted(bursts, key=lambda region: -region.power * region.length):
+    bursts = sorted((r for r in regions if not r.steady), key=lambda r: r.power * r.length)
+    while bursts:
+        region = bursts.pop()
         if region.length * region.width < _MIN_CELLS or any(_extends(old, region) for old in found):
             continue
         explained = sum(region.shared_time(old.region) for old in found if _belongs(region, old))
@@ -64,6 +68,9 @@ def analyse(
             if energy > (0 if is_noise else 0.1 * region.power * region.length):
                 found += [new.shifted(region.start) for new in named]
                 continue
+        finding = _without_harmonics(finding, judge)
+        if (whole := _whole_message(finding, bursts)).length > finding.region.length:
+            finding = _without_harmonics(judge(whole) or finding, judge)
         if finding.verdict.is_named:
             found = [old for old in found if not _is_backdrop(old, region)] + [finding]
         elif _is_notable(finding, found):
@@ -99,6 +106,37 @@ def _steady(region: Region, judge: Callable[..., Finding | None]) -> list[Findin
     return [finding] if finding.baseband.snr > 2 and region.width < 1 else []
 
 
+def _without_harmonics(finding: Finding, judge: Callable[..., Finding | None]) -> Finding:
+    """Return a clipped on-off signal read again about its carrier, if that shows its clock better."""
+    baseband, verdict, region = finding.baseband, finding.verdict, finding.region
+    if verdict.modulation != "OOK" or verdict.rate_odds > 1 or baseband.bandwidth < 0.1:
+        return finding
+    top = fft.fftfreq(baseband.size)[np.argmax(np.abs(baseband.spectrum))]
+    carrier, reach = baseband.centre + top * baseband.rate, baseband.bandwidth / 8
+    again = judge(replace(region, low=carrier - reach, high=carrier + reach, reach=2.0))
+    if again and again.verdict.modulation == "OOK" and again.verdict.rate_odds > verdict.rate_odds:
+        return replace(again, region=region)
+    return finding
+
+
+def _whole_message(finding: Finding, bursts: list[Region]) -> Region:
+    """Return an on-off signal's region with the pieces a few chips away, taken from `bursts`.
+
+    The detector judges pauses by the bandwidth, which clipping or a pulled carrier inflates.
+    """
+    whole, verdict = replace(finding.region), finding.verdict
+    if verdict.modulation != "OOK" or not verdict.rate:
+        return whole
+    pause = 8 / (verdict.rate * finding.baseband.rate)
+    for piece in sorted(bursts, key=lambda piece: abs(piece.start - finding.region.start)):
+        gap = max(whole.start, piece.start) - min(whole.stop, piece.stop)
+        is_alike = whole.is_centred_like(piece) and 0.25 < piece.power / whole.power < 4
+        if is_alike and -pause < gap < pause:
+            whole.start, whole.stop = min(whole.start, piece.start), max(whole.stop, piece.stop)
+            bursts.remove(piece)
+    return whole
+
+
 def _is_floor(finding: Finding) -> bool:
     """Return whether a steady region is a receiver's noise.
 
@@ -124,6 +162,8 @@ def _is_doubtful(finding: Finding, found: list[Finding]) -> bool:
         return True  # the receiver's own offset and flicker
     if region.length * baseband.bandwidth < 24 and finding.verdict.family in ("PSK", "QAM", "FSK"):
         return True  # too few symbols to tell
+    if finding.verdict.modulation == "CW" and abs(baseband.centre) * region.length < 1:
+        return True  # a step in that offset
     if finding.verdict.confidence > 0.97:
         return False
     is_spur = baseband.bandwidth < 0.005 and baseband.snr < 5 and finding.verdict.confidence < 0.95

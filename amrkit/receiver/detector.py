@@ -27,6 +27,7 @@ from amrkit.receiver.spectra import (
 )
 
 MIN_SAMPLES = 128
+_LONG_BLOCK = 1 << 19
 _MAX_BANDS = 24
 _MAX_SEGMENTS = 96  # periodograms in a spectrum of the steady signals
 
@@ -246,6 +247,13 @@ class _Scene:
         pieces: NDArray = runs(is_on & self.live)
         silences = np.cumsum(~self.live)
         is_silent = silences[pieces[1:, 0]] > silences[pieces[:-1, 1] - 1]
+        if len(self.samples) > _LONG_BLOCK:  # in which whole pauses fit within the idle 15%
+            totals = np.cumsum(course - noise, dtype=float)
+            gaps = pieces[1:, 0] - pieces[:-1, 1]
+            is_empty = (
+                totals[pieces[1:, 0] - 1] - totals[pieces[:-1, 1] - 1] < 0.03 * whole.power * gaps
+            )
+            is_silent |= is_empty & (gaps * self.hop > bursts.MAX_GAP // 4)
         pieces = bursts.link(pieces, np.where(is_silent, 0, len(course))) * self.hop + [0, self.hop]
         pieces = bursts.messages(pieces, band.core_width / finder.size, False)
         pieces[pieces > len(self.samples) - self.size] = len(self.samples)

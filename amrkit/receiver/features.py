@@ -179,14 +179,19 @@ def _repeats(clues: Clues) -> Features:
     yield prominence(power(fft.rfft(splash - splash.mean(), size)))[6 : size // 8].max()
 
 
-def _sidebands(baseband: Baseband) -> Features:
-    """Describe the modulation in phase with the strongest line, and across it."""
+def about_carrier(baseband: Baseband) -> tuple[NDArray, NDArray]:
+    """Return the samples turned so that their strongest line is real, and that line's level."""
     x, size = baseband.samples, baseband.size
     top = int(np.argmax(power(baseband.spectrum)))
     carrier = take_band(baseband.spectrum, top, max(7, size // 300), size)
     carrier = fft.ifft(np.roll(carrier, top))[: len(x)]
     level = np.abs(carrier)
-    turned = x * carrier.conj() / (level + np.float32(1e-9))
+    return x * carrier.conj() / (level + np.float32(1e-9)), level
+
+
+def _sidebands(baseband: Baseband) -> Features:
+    """Describe the modulation in phase with the strongest line, and across it."""
+    turned, level = about_carrier(baseband)
     noise = baseband.noise * baseband.passband / 2
     along, across = float(turned.real.var()), float(turned.imag.var())
     yield _log([along, across, along - noise, across - noise, level.var()], 0.002)
@@ -209,18 +214,22 @@ def _changes(baseband: Baseband) -> Features:
             yield np.tanh(np.sum(change[lag:] * change[:-lag]) / (len(change) * norm))
 
 
+def line_pairs(spectrum: NDArray, rate: float) -> tuple[NDArray, float]:
+    """Return the autocorrelation of a spectrum's lines, and the lag in it that is `rate`."""
+    width = max(2, len(spectrum) // 1024)
+    pooled = pool(spectrum, width)
+    lines = np.maximum(pooled - 2 * np.exp(smooth(np.log(pooled + TINY), 33)), 0).astype(float)
+    pairs = fft.irfft(power(fft.rfft(lines, 2 * len(lines))))[: len(lines)]
+    return pairs / (pairs[0] + TINY), rate * len(spectrum) / width
+
+
 def _spacings(clues: Clues, rate: float) -> Features:
     """Describe how far lines, even smeared ones, come in pairs spaced by the symbol rate.
 
     Those of x**2 do only at an index of one half, which tells MSK from other FSKs.
     """
     for spectrum in clues.powers:
-        width = max(2, len(spectrum) // 1024)
-        pooled = pool(spectrum, width)
-        lines = np.maximum(pooled - 2 * np.exp(smooth(np.log(pooled + TINY), 33)), 0).astype(float)
-        pairs = fft.irfft(power(fft.rfft(lines, 2 * len(lines))))[: len(lines)]
-        pairs /= pairs[0] + TINY
-        step = rate * len(spectrum) / width
+        pairs, step = line_pairs(spectrum, rate)
         for multiple in (0.5, 1, 2):
             yield pairs.take(round(multiple * step) + np.arange(-1, 2), mode="clip").max()
         nearest = int(step / 3) + 4

@@ -1,11 +1,12 @@
-"""Linear signals: which constellation the symbols fit, and the symbols held still."""
+"""Settles close calls by direct tests: the likelihood of constellations, and two simpler ones."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import softmax
 
+from amrkit.receiver.features import about_carrier, line_pairs
 from amrkit.receiver.observation import Observation
-from amrkit.receiver.spectra import Samples, power
+from amrkit.receiver.spectra import TINY, Samples, power
 from amrkit.receiver.symbols import Points, harmonic, lock_carrier, recover_points
 from simulate.likelihood import blind_fit
 from simulate.modulations import MODULATIONS, Modulation, square_grid
@@ -53,8 +54,42 @@ def _fit(values: Samples, modulation: Modulation) -> float:
     return float(blind_fit(locked, [modulation]).evidence[0, 0])
 
 
-def settle(chances: dict[str, float], points: Points) -> dict[str, float]:
-    """Return `chances` with those of rival constellations weighed by their likelihoods."""
+def settle(chances: dict[str, float], seen: Observation) -> dict[str, float]:
+    """Return `chances` with those of close rivals weighed by a test made for each group."""
+    return _settle_carrier(_settle_index(_settle_order(chances, seen.points), seen), seen)
+
+
+def _reweigh(chances: dict[str, float], shifts: dict[str, float]) -> dict[str, float]:
+    """Return `chances` with the share of some rivals divided anew, given `shifts` in log-odds."""
+    rivals = [name for name in shifts if name in chances]
+    before = np.array([chances[name] for name in rivals])
+    after = before.sum() * softmax(np.log(before + TINY) + [shifts[name] for name in rivals])
+    return chances | dict(zip(rivals, after.tolist(), strict=True))
+
+
+def _settle_index(chances: dict[str, float], seen: Observation) -> dict[str, float]:
+    """Favour MSK if the signal's square has two lines that are one symbol rate apart."""
+    if chances.get("MSK", 0) + chances.get("GMSK", 0) < 0.03:
+        return chances
+    pairs, step = line_pairs(seen.clues.powers[1], seen.rate)
+    nearest = int(step / 3) + 4
+    best = nearest + int(np.argmax(np.append(pairs[nearest:], 0)))
+    if abs(best - step) > 0.005 * step + 0.6 or pairs.take(best, mode="clip") < 0.35:
+        return chances
+    return _reweigh(chances, {"MSK": 2.5, "GMSK": 2.5, "2FSK": 0, "GFSK": 0})
+
+
+def _settle_carrier(chances: dict[str, float], seen: Observation) -> dict[str, float]:
+    """Favour shallow AM over CW if the carrier varies more in amplitude than in phase."""
+    if min(chances.get("CW", 0), chances.get("AM-DSB", 0)) < 0.03:
+        return chances
+    turned, level = about_carrier(seen.clues.baseband)
+    ratio = np.var(turned.real - level) / (turned.imag.var() + TINY)
+    sigmas = np.log(ratio + TINY) * np.sqrt(len(turned) * seen.clues.baseband.passband / 4)
+    return _reweigh(chances, {"AM-DSB": float(np.clip(sigmas - 1, 0, _MOST)), "CW": 0})
+
+
+def _settle_order(chances: dict[str, float], points: Points) -> dict[str, float]:
     rivals = [name for name in _RIVALS if chances.get(name, 0) > 0.01]
     total = sum(chances[name] for name in rivals)
     values = points.values[:_MAX_SYMBOLS]
@@ -65,8 +100,7 @@ def settle(chances: dict[str, float], points: Points) -> dict[str, float]:
         place = rivals.index("32QAM")
         evidence[place] = max(evidence[place], _fit(values, _OBLONG))
     shifts = np.maximum(_WEIGHT * (evidence - evidence.max()), -_MOST)
-    shares = softmax(np.log([chances[name] for name in rivals]) + shifts)
-    return chances | dict(zip(rivals, (total * shares).tolist(), strict=True))
+    return _reweigh(chances, dict(zip(rivals, shifts.tolist(), strict=True)))
 
 
 def is_other_order(name: str, points: Points) -> bool:

@@ -26,6 +26,7 @@ SHIPPED_MODEL = Path(__file__).with_name("model.amr")
 # Pairs that differ only by a filter before the modulator share their probability.
 _TWINS = {"2FSK": "GFSK", "GFSK": "2FSK", "MSK": "GMSK", "GMSK": "MSK"}
 _SURE_OF_NAME, _SURE_OF_FAMILY, _SURE_IF_UNUSUAL = 0.45, 0.6, 0.85
+_NO_CLOCK = -2.5
 _MAYBE_NOISE, _MAYBE_UNKNOWN = 0.15, 0.2
 
 
@@ -37,6 +38,7 @@ class Verdict:
     family: str | None = None
     confidence: float = 0.0
     rate: float | None = None
+    rate_odds: float = 0.0  # the log-odds that it is right
     carrier: float = 0.0
     symbols: Samples | None = None
     features: NDArray | None = None
@@ -108,7 +110,7 @@ class Recogniser(BaseEstimator):
         elif distance > self.head_.threshold_ or chances.get(UNKNOWN, 0) > _MAYBE_UNKNOWN:
             verdict = Verdict(UNKNOWN)
         else:
-            verdict = self._name(seen, settle(chances, seen.points), distance > self.unusual_)
+            verdict = self._name(seen, settle(chances, seen), distance > self.unusual_)
         verdict.features, verdict.is_featureless = seen.features, is_plain
         if self.radii_ and verdict.modulation != NOISE:
             self._prefer_enrolled(verdict, self._traits(row))
@@ -159,8 +161,11 @@ class Recogniser(BaseEstimator):
             verdict = Verdict(UNKNOWN, modulation.family, min(kin, 1.0))
         if modulation.points is not None or modulation.n_tones:
             odds = rank_rates(self.ranker_, seen.evidence, best)
-            if odds.max() > -3:
+            verdict.rate_odds = float(odds.max())
+            if verdict.rate_odds > _NO_CLOCK:
                 verdict.rate = float(seen.rates[np.argmax(odds)])
+            elif modulation.n_tones and pooled[best] < 0.95:  # as likely FM
+                return Verdict(UNKNOWN)
         if verdict.rate and modulation.points is not None:
             verdict.symbols, verdict.carrier = constellation_of(seen, verdict.rate, modulation)
         return verdict

@@ -106,9 +106,10 @@ def findings(
             and region.stop > done - origin
             and (region.steady or not any(_continues(old, region, origin, gain) for old in held))
         ]
+        earlier = list(held)
         for finding in analyse(samples, fresh, model):
             finding.region.power /= gain**2
-            if not any(_absorbs(old, finding, origin) for old in held):
+            if not any(_absorbs(old, finding, origin) for old in earlier):
                 held.append(finding.shifted(origin))
         if progress:
             progress(len(block))
@@ -166,7 +167,7 @@ def _continues(old: Finding, region: Region, origin: int, gain: float) -> bool:
 
 def _absorbs(old: Finding, new: Finding, origin: int) -> bool:
     """Return whether `new` is `old` seen again; if so `old` takes its end and the surer verdict."""
-    if old.region.start >= origin + _MARGIN or not _continues(old, new.region, origin, 1.0):
+    if not _continues(old, new.region, origin, 1.0):
         return False
     if (new.verdict.is_named, new.verdict.confidence) > (
         old.verdict.is_named,

@@ -198,3 +198,9 @@ def test_one_huge_sample_does_not_upset_the_floor():
     iq = compose([], 1092, rng=0)
     iq[546] = 1e8
     assert {signal.modulation for signal in classify(iq)} <= {"unknown"}
+
+
+def test_two_long_bursts_with_a_short_pause_are_two():
+    sent = [Emission("BPSK", start, 300_000, 0.2, 12) for start in (0, 320_000)]
+    found = classify(compose(sent, 620_000, rng=0))
+    assert [signal.start_sample for signal in found] == pytest.approx([0, 320_000], abs=1000)
