@@ -69,7 +69,7 @@ def run() -> Iterator[Row]:
         if n_threads() > 1:
             yield Row(f"{name}, {n_threads()} cores", every, "MS/s", ours, "one core", 1.8)
         if n == 1000:
-            (single,) = best_seconds(partial(np.apply_along_axis, extract_cumulants, 1, iq[:2000]))
+            (single,) = best_seconds(partial(_one_by_one, iq[:2000]))
             yield Row(f"{name}, a call for each", 2 / single, "MS/s", peer, "batched NumPy", 2)
 
     iq = samples.reshape(-1, 1000)
@@ -79,6 +79,11 @@ def run() -> Iterator[Row]:
             (seconds,) = best_seconds(partial(extract_cumulants, array))
             yield Row(f"1,000 samples a frame, {name}, one core", _TOTAL / 1e6 / seconds, "MS/s")
     yield from _gpu(iq)
+
+
+def _one_by_one(iq: NDArray[np.complex64]) -> None:
+    for frame in iq:
+        extract_cumulants(frame)
 
 
 def _race(iq: NDArray[np.complex64]) -> list[float]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cumulants import _kernel
-from cumulants._kernel import N_CUMULANTS, N_SUMS, SHORT, probes
+from cumulants._kernel import N_CUMULANTS, SHORT, probes
 from cumulants.compiled import in_blocks, n_threads
 from cumulants.frames import find_fault, frame_error, frame_shape, to_complex
 
@@ -85,14 +85,15 @@ def _long_frame(frame: NDArray, exact: bool, normalize: bool, out: NDArray, trus
     step = len(frame) // max(256, probes(exact)) | 1
     sample = _floats(frame[::step])
     origin = _kernel.origin_of(sample, len(sample) // 2)
-    pieces = np.zeros((-(-len(frame) // _LONG), N_SUMS, 1))
+    pieces = np.zeros((-(-len(frame) // _LONG), _kernel.SUMS_SIZE))
 
     def add(start: int, stop: int) -> None:
-        planes = np.empty((2, _kernel.CHUNK), _PRECISIONS[exact].dtype)
-        _kernel.add_sums(_floats(frame[start:stop]), origin, planes, pieces[start // _LONG], 0)
+        _kernel.add_sums(
+            _floats(frame[start:stop]), origin, _PRECISIONS[exact], pieces[start // _LONG]
+        )
 
     in_blocks(add, len(frame), _LONG)
     work = np.empty((_kernel.N_ROWS, 1))
     with np.errstate(all="ignore"):
-        work[:N_SUMS] = pieces.sum(axis=0)
+        _kernel.take_sums(pieces.sum(axis=0), work, 0)
     _kernel.finish_columns(work, 1, len(frame), np.array(origin[2:]), normalize, out, trust)

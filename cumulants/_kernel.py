@@ -16,6 +16,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from cumulants._lanes import LANES, add_totals, load, prefetch, zeros
 from cumulants.compiled import OPTIONS, kernel
 
 ORDERS = tuple((p, q) for p in (2, 4, 6, 8) for q in range(p // 2 + 1))
@@ -26,7 +27,7 @@ CHUNK = 1024
 """Samples summed in working precision before the sums move to double precision."""
 SHORT = 64
 """Frames shorter than this are always summed in double precision."""
-BATCH = 64
+BATCH = 128
 """Frames whose recursions run together."""
 
 # In millions of trial frames, single precision moved C8q by less than _ROUNDING * E|x|**8, or
@@ -81,6 +82,11 @@ N_ROWS = _PARTS + 2 * N_CUMULANTS
 # The sums are two tuples so that a loop over either keeps all of it in registers.
 N_LOW = 20
 LOW_ZEROS, HIGH_ZEROS = (np.float32(0),) * N_LOW, (np.float32(0),) * (N_SUMS - N_LOW)
+
+# On the CPU, `sums` has two vectors for the low sums, two for the high, and room for the last
+# few samples.
+_STEP = _HIGH = 2 * LANES
+_LAST, SUMS_SIZE = 4 * LANES, 6 * LANES
 
 
 @shared
@@ -172,24 +178,33 @@ def finish(
         for f in columns:
             work[target, f] += count * work[block, f]
 
+    # The first rows are free again. 0 holds the scale of the second order, 1 that of the current
+    # order and 3 its inverse, and 2 the smallest cumulant, against which the rounding is set.
+    for f in columns:
+        work[0, f] = 1.0 / work[_PARTS + 2, f] if normalize else 1.0 / scales[f] / scales[f]
+        work[1, f], work[2, f], work[3, f] = 1.0, np.inf, 1.0
+    k = 0
+    for half_order in range(1, 5):
+        for f in columns:
+            work[1, f] *= work[0, f]
+            work[2, f] *= 2 * work[_PARTS + 2, f]
+            work[3, f] = 1.0 / work[1, f]
+        for _ in range(half_order + 1):
+            if half_order == 4 or not normalize:
+                for f in columns:
+                    size = 0.7 * (abs(work[_PARTS + k, f]) + abs(work[_PARTS + k + 1, f]))
+                    work[2, f] = lesser(work[2, f], work[3, f] + size)
+            for f in columns:
+                out[f, k] = work[_PARTS + k, f] * work[1, f]
+                out[f, k + 1] = work[_PARTS + k + 1, f] * work[1, f]
+            k += 2
     for f in columns:
         power = work[_PARTS + 2, f]
-        unit = 1.0 / power if normalize else 1.0 / scales[f] / scales[f]
-        factor, k, smallest = 1.0, 0, np.inf
-        for half_order in range(1, 5):
-            factor *= unit
-            for _ in range(half_order + 1):
-                real, imag = work[_PARTS + k, f], work[_PARTS + k + 1, f]
-                out[f, k], out[f, k + 1] = real * factor, imag * factor
-                if half_order == 4 or not normalize:
-                    size = 1 / factor + 0.7 * (abs(real) + abs(imag))
-                    smallest = lesser(smallest, size * (2 * power) ** (4 - half_order))
-                k += 2
         eighth = work[_EIGHTH, f] + work[_EIGHTH + 8, f] + 6 * work[_EIGHTH + 4, f]
         eighth += 4 * (work[_EIGHTH + 2, f] + work[_EIGHTH + 6, f])
         flatness = (work[_PARTS, f] ** 2 + work[_PARTS + 1, f] ** 2) / power**2
-        exact = power > 1e-6 and _ROUNDING * eighth * (1 + 2 * flatness) < _TOLERANCE * smallest
-        trust[f] = 1 + exact if power > 0 and eighth < np.inf else 0
+        exact = (power > 1e-6) & (_ROUNDING * eighth * (1 + 2 * flatness) < _TOLERANCE * work[2, f])
+        trust[f] = (1 + exact) * ((power > 0) & (eighth < np.inf))
 
 
 @kernel
@@ -212,38 +227,56 @@ def finish_columns(
 
 @kernel(forceinline=True)
 def add_sums(
-    samples: NDArray, origin: tuple[float, float, float], planes: NDArray, sums: NDArray, f: int
+    samples: NDArray, origin: tuple[float, float, float], precision: NDArray, sums: NDArray
 ) -> None:
-    """Add the monomials of `samples` to column `f` of `sums`, in the precision of `planes`."""
-    cast = type(samples.dtype.type(0) + planes.dtype.type(0))  # the wider of the two
-    centre_i, centre_q, scale = cast(origin[0]), cast(origin[1]), cast(origin[2])
-    real, imag = planes[0], planes[1]
-    zero = planes.dtype.type(0)
+    """Add the monomials of `samples` to `sums`, in the type of `precision`."""
+    cast = type(samples.dtype.type(0) + precision.dtype.type(0))  # the wider of the two
+    centre_i, centre_q = samples.dtype.type(origin[0]), samples.dtype.type(origin[1])
+    shift = cast(centre_i), cast(centre_q), cast(origin[2])
 
     # Without noise, equal samples round the same way each time, so their sums are kept shorter.
-    repeats = 0
+    nearness = cast(0)
     if samples.size > CHUNK // 2:
-        for k in range(64):
+        for k in range(1, 65):
             gap = abs(samples[2 * k] - samples[0]) + abs(samples[2 * k + 1] - samples[1])
-            repeats += gap * scale < cast(1e-4)
-    length = CHUNK // 2 if repeats > 1 else 2 * CHUNK
+            nearness += cast(1) if gap * shift[2] < cast(1e-4) else cast(0)
+    length = CHUNK // 2 if nearness else 2 * CHUNK
 
+    # The last vector is filled up with the centre, which adds nothing.
+    whole, last = samples.size // _STEP * _STEP, sums[_LAST:].view(samples.dtype)
+    if whole < samples.size:
+        for k in range(LANES):
+            last[2 * k], last[2 * k + 1] = centre_i, centre_q
+        for k in range(np.uint64(samples.size - whole)):
+            last[k] = samples[np.uint64(whole) + k]
+
+    ahead = min(max(samples.size, 2 * CHUNK), 8 * CHUNK)  # the next frame, ready for its probes
     for start in range(0, samples.size, length):
-        chunk = samples[start : start + length]
-        size = chunk.size // 2
-        low, high = add_low(LOW_ZEROS, zero, zero), add_high(HIGH_ZEROS, zero, zero)
-        for k in range(size):
-            i = planes.dtype.type((chunk[2 * k] - centre_i) * scale)
-            q = planes.dtype.type((chunk[2 * k + 1] - centre_q) * scale)
-            real[k], imag[k] = i, q
-            low = add_low(low, i, q)
-        padded = (size + 15) // 16 * 16  # zeros add nothing, and fill the last vector
-        for k in range(size, padded):
-            real[k] = imag[k] = zero
-        for k in range(padded):
-            high = add_high(high, real[k], imag[k])
-        for k, total in enumerate(low + high):
-            sums[k, f] += total
+        stop, is_last = min(start + length, whole), start + length > whole != samples.size
+        low = zeros(LOW_ZEROS, precision)
+        for k in range(start, stop, _STEP):
+            low = add_low(low, *load(samples, k, shift, precision))
+        if is_last:
+            low = add_low(low, *load(last, 0, shift, precision))
+        add_totals(low, sums, 0)
+        high = zeros(HIGH_ZEROS, precision)
+        for k in range(start, stop, _STEP):
+            high = add_high(high, *load(samples, k, shift, precision))
+            prefetch(samples, k + ahead)
+        if is_last:
+            high = add_high(high, *load(last, 0, shift, precision))
+        add_totals(high, sums, _HIGH)
+
+
+@kernel(forceinline=True)
+def take_sums(sums: NDArray, work: NDArray, f: int) -> None:
+    """Move `sums` into column `f` of the workspace of `finish`."""
+    for k in range(N_LOW):
+        work[k, np.uint64(f)] = sums[k]
+    for k in range(N_SUMS - N_LOW):
+        work[N_LOW + k, np.uint64(f)] = sums[_HIGH + k]
+    for k in range(_LAST):
+        sums[k] = 0
 
 
 @kernel
@@ -251,19 +284,17 @@ def frame_cumulants(
     frames: NDArray, precision: Any, n_probes: int, normalize: bool, out: NDArray, trust: NDArray
 ) -> int:
     """Fill `out` and `trust` (see `finish`) for whole frames, and return the least trust."""
-    planes = np.empty((2, CHUNK), precision.dtype)
+    sums, scales = np.zeros(SUMS_SIZE), np.empty(BATCH)
     work = np.empty((N_ROWS, BATCH + 8))  # rows a power of two apart would share cache sets
-    scales, centres = np.empty(BATCH), np.empty((2, BATCH))
     least, n_samples = 2, frames.shape[1] // 2
     for first in range(0, len(frames), BATCH):
         count = min(BATCH, len(frames) - first)
         for f in range(count):
-            centres[0, f], centres[1, f], scales[f] = origin_of(frames[first + f], n_probes)
-        for f in range(count):
-            origin = centres[0, f], centres[1, f], scales[f]
-            for k in range(N_SUMS):
-                work[k, f] = 0
-            add_sums(frames[first + f], origin, planes, work, f)
+            frame = frames[first + f]
+            origin = find_origin(frame, n_probes)
+            scales[f] = origin[2]
+            add_sums(frame, origin, precision, sums)
+            take_sums(sums, work, f)
         finish_columns(work, count, n_samples, scales, normalize, out[first:], trust[first:])
         for f in range(count):
             least = min(least, trust[first + f])

@@ -107,6 +107,12 @@ def test_frames_that_single_precision_would_get_wrong():
     assert_close(extract_cumulants(iq), np.array([by_definition(frame) for frame in iq]))
 
 
+@pytest.mark.parametrize("n", [15, 16, 17, 255, 257, 1023, 1024, 1025, 1040, 2049])
+def test_lengths_at_the_edges_of_vectors_and_chunks(n):
+    iq = skewed(3 * n).reshape(3, n).astype(np.complex64)
+    assert_close(extract_cumulants(iq), np.array([by_definition(frame) for frame in iq]))
+
+
 def test_a_frame_of_a_million_samples():
     iq = (skewed(1_000_003) + 100).astype(np.complex64)
     assert_close(extract_cumulants(iq), by_definition(iq))
