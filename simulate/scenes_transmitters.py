@@ -89,7 +89,8 @@ def _count(rng: Rng) -> float:
 
 def _linear(modulation: Modulation, rng: Rng) -> Transmission:
     assert modulation.points is not None
-    points, period = modulation.points, _period(2, rng)
+    points: NDArray = modulation.points
+    period = _period(2, rng)
     if modulation.name == "32QAM" and rng.random() < 0.15:
         points = OBLONG_32QAM
     if "APSK" in modulation.name:  # the ratios of the rings depend on the code rate

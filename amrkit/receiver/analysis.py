@@ -107,7 +107,7 @@ def _steady(region: Region, judge: Callable[..., Finding | None]) -> list[Findin
 
 
 def _without_harmonics(finding: Finding, judge: Callable[..., Finding | None]) -> Finding:
-    """Return a clipped on-off signal read again about its carrier, if that shows its clock better."""
+    """Return a clipped on-off signal read again about its carrier, if its clock is then clearer."""
     baseband, verdict, region = finding.baseband, finding.verdict, finding.region
     if verdict.modulation != "OOK" or verdict.rate_odds > 1 or baseband.bandwidth < 0.1:
         return finding

@@ -254,7 +254,8 @@ class _Scene:
                 totals[pieces[1:, 0] - 1] - totals[pieces[:-1, 1] - 1] < 0.03 * whole.power * gaps
             )
             is_silent |= is_empty & (gaps * self.hop > bursts.MAX_GAP // 4)
-        pieces = bursts.link(pieces, np.where(is_silent, 0, len(course))) * self.hop + [0, self.hop]
+        pieces = bursts.link(pieces, np.where(is_silent, 0, len(course))) * self.hop
+        pieces[:, 1] += self.hop
         pieces = bursts.messages(pieces, band.core_width / finder.size, False)
         pieces[pieces > len(self.samples) - self.size] = len(self.samples)
         parts = [replace(whole, start=start, stop=stop) for start, stop in pieces.tolist()]

@@ -179,7 +179,7 @@ def _repeats(clues: Clues) -> Features:
     yield prominence(power(fft.rfft(splash - splash.mean(), size)))[6 : size // 8].max()
 
 
-def about_carrier(baseband: Baseband) -> tuple[NDArray, NDArray]:
+def _about_carrier(baseband: Baseband) -> tuple[NDArray, NDArray]:
     """Return the samples turned so that their strongest line is real, and that line's level."""
     x, size = baseband.samples, baseband.size
     top = int(np.argmax(power(baseband.spectrum)))
@@ -191,7 +191,7 @@ def about_carrier(baseband: Baseband) -> tuple[NDArray, NDArray]:
 
 def _sidebands(baseband: Baseband) -> Features:
     """Describe the modulation in phase with the strongest line, and across it."""
-    turned, level = about_carrier(baseband)
+    turned, level = _about_carrier(baseband)
     noise = baseband.noise * baseband.passband / 2
     along, across = float(turned.real.var()), float(turned.imag.var())
     yield _log([along, across, along - noise, across - noise, level.var()], 0.002)

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import softmax
 
-from amrkit.receiver.features import about_carrier, line_pairs
+from amrkit.receiver.features import line_pairs
 from amrkit.receiver.observation import Observation
-from amrkit.receiver.spectra import TINY, Samples, power
+from amrkit.receiver.spectra import TINY, Samples, power, smooth
 from amrkit.receiver.symbols import Points, harmonic, lock_carrier, recover_points
 from simulate.likelihood import blind_fit
 from simulate.modulations import MODULATIONS, Modulation, square_grid
@@ -83,9 +83,11 @@ def _settle_carrier(chances: dict[str, float], seen: Observation) -> dict[str, f
     """Favour shallow AM over CW if the carrier varies more in amplitude than in phase."""
     if min(chances.get("CW", 0), chances.get("AM-DSB", 0)) < 0.03:
         return chances
-    turned, level = about_carrier(seen.clues.baseband)
-    ratio = np.var(turned.real - level) / (turned.imag.var() + TINY)
-    sigmas = np.log(ratio + TINY) * np.sqrt(len(turned) * seen.clues.baseband.passband / 4)
+    x = seen.clues.baseband.samples
+    edge = len(x) // 10  # a burst's own start and end are changes of amplitude
+    polar = np.array([np.abs(x), np.unwrap(np.angle(x))], float)
+    along, across = (polar - smooth(polar, edge))[:, edge : len(x) - edge].var(axis=1) + TINY
+    sigmas = np.log(along / across) * np.sqrt(0.8 * len(x) * seen.clues.baseband.passband / 4)
     return _reweigh(chances, {"AM-DSB": float(np.clip(sigmas - 1, 0, _MOST)), "CW": 0})
 
 

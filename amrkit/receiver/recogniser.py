@@ -153,7 +153,8 @@ class Recogniser(BaseEstimator):
         best = max(names, key=lambda name: (pooled[name], chances[name]))
         modulation = MODULATIONS[best]
         kin = sum(chances[name] for name in names if MODULATIONS[name].family == modulation.family)
-        if kin < (_SURE_IF_UNUSUAL if is_unusual else _SURE_OF_FAMILY):
+        carrier = chances.get("CW", 0) if best == "AM-DSB" else 0  # AM of no depth is no rival
+        if kin + carrier < (_SURE_IF_UNUSUAL if is_unusual else _SURE_OF_FAMILY):
             return Verdict(UNKNOWN)
         if pooled[best] >= _SURE_OF_NAME and not is_other_order(best, seen.points):
             verdict = Verdict(best, modulation.family, min(pooled[best], 1.0))

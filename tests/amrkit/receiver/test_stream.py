@@ -204,3 +204,8 @@ def test_two_long_bursts_with_a_short_pause_are_two():
     sent = [Emission("BPSK", start, 300_000, 0.2, 12) for start in (0, 320_000)]
     found = classify(compose(sent, 620_000, rng=0))
     assert [signal.start_sample for signal in found] == pytest.approx([0, 320_000], abs=1000)
+
+
+@pytest.mark.parametrize("snr_db", [12, 22, 32])
+def test_a_carrier_between_two_bins_is_not_taken_for_am(snr_db):
+    assert [s.modulation for s in classify(alone("CW", snr_db=snr_db, offset=0.12345))] == ["CW"]
