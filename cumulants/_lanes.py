@@ -77,7 +77,8 @@ def load(typing: Any, samples: Any, start: Any, origin: Any, precision: Any) -> 
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pairs = ir.VectorType(context.get_value_type(samples.dtype), 2 * LANES)
-        raw = builder.load(_pointer(context, builder, samples, *arguments[:2], pairs), align=1)
+        place = _pointer(context, builder, samples, arguments[0], arguments[1], pairs)
+        raw = builder.load(place, align=1)
         wide = ir.VectorType(context.get_value_type(origin.dtype), LANES)
 
         def spread(place: int) -> Any:
