@@ -77,7 +77,8 @@ def analyse(
             if finding.verdict.modulation == NOISE:
                 finding.verdict = Verdict(UNKNOWN, features=finding.verdict.features)
             found.append(finding)
-    return [finding for finding in found if not _is_doubtful(finding, found)]
+    level = float(samples[:: len(samples) // 65_536 | 1].var()) if found else 0.0
+    return [finding for finding in found if not _is_doubtful(finding, found, level)]
 
 
 def _steady(region: Region, judge: Callable[..., Finding | None]) -> list[Finding]:
@@ -151,8 +152,8 @@ def _is_floor(finding: Finding) -> bool:
     return finding.verdict.modulation == NOISE or is_plain or is_unconfined
 
 
-def _is_doubtful(finding: Finding, found: list[Finding]) -> bool:
-    """Return whether a finding is both faint and unsure, as spurs, splatter and clicks are."""
+def _is_doubtful(finding: Finding, found: list[Finding], level: float) -> bool:
+    """Return whether a finding is faint and unsure; `level` is the power of the whole block."""
     region, baseband = finding.region, finding.baseband
     is_dwarfed = any(
         other.region.power > 300 * region.power and other.region.shared_time(region)
@@ -160,12 +161,15 @@ def _is_doubtful(finding: Finding, found: list[Finding]) -> bool:
     )
     if is_dwarfed and region.steady and abs(baseband.centre) < 0.25 * baseband.bandwidth:
         return True  # the receiver's own offset and flicker
-    if region.length * baseband.bandwidth < 24 and finding.verdict.family in ("PSK", "QAM", "FSK"):
+    if region.length * baseband.bandwidth < 24 and finding.verdict.modulation not in ("OOK", "CW"):
         return True  # too few symbols to tell
     if finding.verdict.modulation == "CW" and abs(baseband.centre) * region.length < 1:
         return True  # a step in that offset
     if finding.verdict.confidence > 0.97:
         return False
+    faint = 2 if finding.verdict.is_featureless else 0.8
+    if region.power < 3e-4 * level or (baseband.snr < faint and finding.verdict.confidence < 0.9):
+        return True  # what leaks through a filter's stop band, or a ripple in its pass band
     is_spur = baseband.bandwidth < 0.005 and baseband.snr < 5 and finding.verdict.confidence < 0.95
     is_click = (
         baseband.snr < 3 and region.length * baseband.bandwidth < 1000 and baseband.bandwidth > 0.5

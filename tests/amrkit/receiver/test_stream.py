@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import cheby1, sosfilt
 
 from amrkit.receiver import classify, find_signals
 from amrkit.receiver.stream import BLOCK
@@ -209,3 +210,10 @@ def test_two_long_bursts_with_a_short_pause_are_two():
 @pytest.mark.parametrize("snr_db", [12, 22, 32])
 def test_a_carrier_between_two_bins_is_not_taken_for_am(snr_db):
     assert [s.modulation for s in classify(alone("CW", snr_db=snr_db, offset=0.12345))] == ["CW"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_ripple_and_leakage_of_a_filter_are_not_signals(seed):
+    sections = cheby1(3 + seed, 3, 0.28, output="sos")
+    found = classify(sosfilt(sections, compose([], 33_000, rng=seed)) + 0.05)
+    assert {signal.modulation for signal in found} <= {"unknown"}
