@@ -23,6 +23,7 @@ from simulate.speech import speech
 Samples = NDArray[np.complex64]
 Rng = np.random.Generator
 
+_BLOCK = 1 << 14  # symbols drawn at a time, whose bits then stay in cache
 _SMOOTH = (
     0.15  # roll-off of the interpolation of audio and OFDM, which leave their band's edge free
 )
@@ -52,8 +53,10 @@ def random_symbols(modulation: Modulation, n_frames: int, n_symbols: int, rng: R
     assert modulation.points is not None
     points = modulation.points.astype(np.complex64)
     out = np.empty((n_frames, n_symbols), np.complex64)
-    bits = rng.integers(1 << 64, size=-(-out.size // 2), dtype=np.uint64).view(np.uint32)
-    _pick(points.view(np.uint64), bits, out.reshape(-1).view(np.uint64))
+    for start in range(0, out.size, _BLOCK):
+        part = out.reshape(-1)[start : start + _BLOCK].view(np.uint64)
+        bits = rng.integers(1 << 64, size=-(-part.size // 2), dtype=np.uint64).view(np.uint32)
+        _pick(points.view(np.uint64), bits, part)
     if modulation.rotation:
         out *= phasor(modulation.rotation * np.arange(n_symbols))
     return out
