@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from urh.ainterpretation import AutoInterpretation
+from urh.signalprocessing.IQArray import IQArray
 
 from amrkit.receiver import classify
 from benchmarks.timing import Row, best_seconds, command, one_core
@@ -26,14 +28,21 @@ def sensors(seconds: float) -> NDArray[np.uint8]:
     return (iq.view(np.float32) * 128 + 127.5).astype(np.uint8)
 
 
+def urh_estimate(path: Path) -> None:
+    """The peer: Universal Radio Hacker's automatic interpretation of the same file."""
+    AutoInterpretation.estimate(IQArray.from_file(str(path)))
+
+
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         long, short = Path(folder, "long.cu8"), Path(folder, "short.cu8")
         sensors(8).tofile(long)
         sensors(0.05).tofile(short)
         with one_core():
-            (seconds,) = best_seconds(lambda: classify(long, RATE), repeats=2)
-        speed = 8 * RATE / seconds / 1e6
-        yield Row("receiver, five bursts a second, one core", speed, "MS/s", target=2 * RATE / 1e6)
+            times = best_seconds(
+                lambda: classify(long, RATE), lambda: urh_estimate(long), repeats=2
+            )
+        ours, peer = (8 * RATE / seconds / 1e6 for seconds in times)
+        yield Row("receiver, five bursts a second, one core", ours, "MS/s", peer, "URH", 2)
         (seconds,) = best_seconds(command("-m", "amrkit", "classify", str(short)), repeats=2)
         yield Row("amrkit classify, a small file", seconds, "s", target=3)
