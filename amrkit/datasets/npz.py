@@ -35,9 +35,11 @@ def write_dataset(frames: Frames, path: str | os.PathLike[str]) -> None:
     frame_length(iq.shape, iq.dtype)
     for key in _COLUMNS.keys() & arrays.keys():
         _check_column(key, arrays[key].shape, arrays[key].dtype, len(iq))
-    contents: dict[str, Any] = arrays
-    with atomic_write(path) as draft, draft.open("wb") as file:
-        np.savez(file, **contents)
+    # Not np.savez, which in NumPy 2.0 leaves its archive open when the disk is full.
+    with atomic_write(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for key, array in arrays.items():
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)
 
 
 def open_npz(path: Path) -> Source:

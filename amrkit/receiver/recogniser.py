@@ -123,12 +123,12 @@ class Recogniser(BaseEstimator):
         own = catalogue.distances(traits)[:, catalogue.classes_ == label]
         # Examples lie nearer their own mean than new ones will, and one alone shows no spread.
         spread = float(np.median(own)) * np.sqrt((n + 1) / (n - 1)) if n > 1 else 0
-        radius = max(1.35 * spread, 0.6 * catalogue.threshold_, self.radii_.get(label, 0))
+        radius = max(2 * spread, 0.9 * catalogue.threshold_, self.radii_.get(label, 0))
         model.radii_[label] = float(radius)
         return model
 
     def _prefer_enrolled(self, verdict: Verdict, traits: NDArray) -> None:
-        """Give `verdict` an enrolled label, if that is nearest and no further than its examples."""
+        """Give `verdict` an enrolled label, if that is nearest and within its radius."""
         distances = self.catalogue_.distances(traits)[0]
         nearest = int(np.argmin(distances))
         label = str(self.catalogue_.classes_[nearest])

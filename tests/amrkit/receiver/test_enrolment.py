@@ -29,6 +29,20 @@ def test_an_enrolled_signal_is_named_and_the_others_are_unharmed(tmp_path):
     assert not load_shipped_model().radii_
 
 
+def test_five_examples_cover_a_signal_whose_features_scatter():
+    def two_tones(seed):
+        rng = np.random.default_rng(seed)
+        iq = 0.03 * rng.normal(size=(40_000, 2)).view(complex)[:, 0]
+        n = np.arange(24_000)
+        carrier = np.exp(2j * np.pi * rng.uniform(-0.1, 0.1) * n)
+        iq[8000:32_000] += rng.uniform(0.15, 0.6) * np.cos(0.05 * n) * carrier
+        return iq
+
+    model = enroll([two_tones(seed) for seed in range(5)], "mine")
+    found = [[s.modulation for s in classify(two_tones(k), model=model)] for k in range(5, 25)]
+    assert sum("mine" in names for names in found) >= 18
+
+
 @pytest.mark.parametrize("label", ["", "Unknown", "noise", "qpsk", 3])
 def test_a_label_with_another_meaning_is_refused(label):
     with pytest.raises(ValueError, match="name"):
