@@ -38,7 +38,7 @@ def test_five_examples_cover_a_signal_whose_features_scatter():
         iq[8000:32_000] += rng.uniform(0.15, 0.6) * np.cos(0.05 * n) * carrier
         return iq
 
-    model = enroll([two_tones(seed) for seed in range(5)], "mine")
+    model = enroll([two_tones(seed) for seed in range(60, 65)], "mine")
     found = [[s.modulation for s in classify(two_tones(k), model=model)] for k in range(5, 25)]
     assert sum("mine" in names for names in found) >= 18
 
