@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulate.likelihood import blind_fit, blind_log_likelihoods, hypothesis
+from simulate.likelihood import blind_fit, hypothesis
 from simulate.modulations import MODULATIONS, Modulation, canonical_name, resolve
 
 Stored = dict[str, Any]
@@ -36,7 +36,7 @@ def match(label: Any, frames: NDArray[Any], given: dict[Any, Modulation]) -> Mod
             return table[key]
     candidates = list(given.values()) or DISTINCT
     sample = frames[:: max(1, len(frames) // 64)]
-    return candidates[int(blind_log_likelihoods(sample, candidates).sum(axis=0).argmax())]
+    return candidates[int(blind_fit(sample, candidates).log_likelihood.sum(axis=0).argmax())]
 
 
 def store(modulation: Modulation) -> Stored:

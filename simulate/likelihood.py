@@ -128,11 +128,6 @@ def _find_offsets(frames: NDArray, harmonic: int, rotation: float, most: float) 
     return (peaks - reach + between) / (size * harmonic)
 
 
-def blind_log_likelihoods(iq: ArrayLike, constellations: Iterable[Any]) -> NDArray[np.float64]:
-    """Return the `log_likelihood` of `blind_fit`."""
-    return blind_fit(iq, constellations).log_likelihood
-
-
 @lru_cache(maxsize=256)
 def _starts(data: bytes) -> tuple[NDArray, int, NDArray, float, float]:
     """Return unit-power points, and how `_likelihood_kernel.blind` should start on them."""

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from amrkit.modelfile import save
@@ -15,6 +14,7 @@ from amrkit.receiver.examples import class_examples, rate_examples
 from amrkit.receiver.network import Network
 from amrkit.receiver.observation import CLASSES, NOISE, UNKNOWN
 from amrkit.receiver.recogniser import SHIPPED_MODEL, Recogniser
+from cumulants.compiled import one_thread
 from simulate.link import check_count
 from simulate.modulations import MODULATIONS, canonical_name
 from simulate.sweep.workers import run_tasks
@@ -55,7 +55,7 @@ def train(
     if not keyed:
         raise ValueError("at least one digital modulation must be left to train on")
 
-    with threadpool_limits(1):
+    with one_thread():
         tasks = [
             (keyed, (seed, 0, k)) for k in range(min(n_scenes // 4, _RATE_SCENES) // len(keyed) + 1)
         ]
