@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 import amrkit
+from amrkit_core.dsp.likelihood import blind_fit
 from benchmarks.timing import Row, best_seconds, one_core
 from simulate import constellation, generate
-from simulate.likelihood import blind_fit
+from simulate.modulations import resolve
 from simulate.sweep.presets import REFERENCE, REFERENCE_SNRS
 
 
@@ -49,6 +50,8 @@ def run() -> Iterator[Row]:
         yield Row("hybrid: save and load", seconds[0], "s")
     with one_core():
         few = np.ascontiguousarray(iq[::25])
-        times = best_seconds(partial(blind_fit, few, REFERENCE), partial(plain_em, few), repeats=2)
+        times = best_seconds(
+            partial(blind_fit, few, resolve(REFERENCE)), partial(plain_em, few), repeats=2
+        )
     ours, peer = (len(few) / seconds for seconds in times)
     yield Row("blind likelihood, five hypotheses, one core", ours, "frames/s", peer, "NumPy EM", 2)

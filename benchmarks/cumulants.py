@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from amrkit_core.threads import n_threads
 from benchmarks.timing import Row, best_seconds, one_core
 from cumulants import CUMULANT_NAMES, extract_cumulants
-from cumulants.compiled import n_threads
 from simulate import generate
 
 _BLOCK = 1 << 14

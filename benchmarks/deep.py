@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import torch
 
+from amrkit_core.iq import unit_frames
 from benchmarks.timing import Row, best_seconds, one_core
-from cumulants import unit_frames
 from deep import MSANet, PrototypeClassifier
 from deep.recipes import Episodes
 from deep.training import train

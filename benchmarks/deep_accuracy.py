@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from amrkit.datasets import read_dataset
+from amrkit_core.labels import hold_out
 from classifiers import CumulantKNN
 from deep import PrototypeClassifier
 from simulate import Frames, generate
-from simulate.labels import hold_out
 
 KNOWN = ("AM-DSB", "64QAM", "CPFSK", "GFSK", "8PSK", "PAM4")  # the paper's choice
 REFERENCE = ("BPSK", "QPSK", "8PSK", "16QAM", "64QAM")

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from deap import algorithms, base, tools
 
-from amrkit.methods import PAPER_SUPER
+from amrkit.models.methods import PAPER_SUPER
 from benchmarks.timing import Row, best_seconds
 from classifiers import CumulantFeatures
 from genetic.fitness import Separation

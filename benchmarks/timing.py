@@ -8,7 +8,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 from unittest import mock
 
-from cumulants.compiled import one_thread
+from amrkit_core.threads import one_thread
 
 
 class Row(NamedTuple):

@@ -4,3 +4,5 @@ from .hybrid import HybridClassifier as HybridClassifier
 from .knn import CumulantKNN as CumulantKNN
 from .knn import SuperCumulantKNN as SuperCumulantKNN
 from .prototypes import PrototypeHead as PrototypeHead
+from .recovery import SymbolRecovery as SymbolRecovery
+from .synchronised import Synchronised as Synchronised

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from amrkit_core.iq import as_frames
+from amrkit_core.labels import check_labels, hold_out, mark_unknown
 from classifiers.prototypes import PrototypeHead
-from cumulants import as_frames
-from simulate.labels import check_labels, hold_out, mark_unknown
 
 Rows = NDArray[np.float64]
 

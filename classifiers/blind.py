@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 
+from amrkit_core.dsp.likelihood import blind_fit
 from classifiers.base import FrameClassifier, Rows
 from classifiers.hypotheses import DISTINCT, declared, match, offset_range, restore, store
-from simulate.likelihood import blind_fit
 
 
 class LikelihoodClassifier(FrameClassifier):

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from cumulants import CUMULANT_NAMES, as_frames, extract_cumulants
-from cumulants.compiled import in_blocks, kernel
+from amrkit_core.iq import as_frames
+from amrkit_core.kernels import kernel
+from amrkit_core.threads import in_blocks
+from cumulants import CUMULANT_NAMES, extract_cumulants
 
 _DC_SHARE = 0.01
 _POWERS = (0.5, 1.5, 2.0)

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 
+from amrkit_core.checks import check_count
+from amrkit_core.dsp.likelihood import blind_fit
+from amrkit_core.labels import hold_out
+from amrkit_core.threads import one_thread
 from classifiers.base import FrameClassifier, Rows
 from classifiers.calibration import fit_temperature
 from classifiers.features import CumulantFeatures
 from classifiers.hypotheses import declared, match, offset_range, restore, store
-from cumulants.compiled import one_thread
 from genetic import SuperCumulants
-from simulate.labels import hold_out
-from simulate.likelihood import blind_fit
-from simulate.link import check_count
 
 _FEATURES = CumulantFeatures(extended=True)
 _N_FEATURES = len(_FEATURES.get_feature_names_out())

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulate.likelihood import blind_fit, hypothesis
-from simulate.modulations import MODULATIONS, Modulation, canonical_name, resolve
+from amrkit_core.dsp.likelihood import blind_fit
+from simulate.modulations import MODULATIONS, Modulation, canonical_name, linear_modulation, resolve
 
 Stored = dict[str, Any]
 """A constellation as plain values: "points" and "rotation"."""
@@ -24,8 +24,8 @@ def declared(modulations: Any) -> dict[Any, Modulation]:
     if modulations is None:
         return {}
     if isinstance(modulations, Mapping):
-        return {label: hypothesis(value) for label, value in modulations.items()}
-    return {modulation.name: hypothesis(modulation) for modulation in resolve(modulations)}
+        return {label: linear_modulation(value) for label, value in modulations.items()}
+    return {modulation.name: linear_modulation(modulation) for modulation in resolve(modulations)}
 
 
 def match(label: Any, frames: NDArray[Any], given: dict[Any, Modulation]) -> Modulation:
@@ -41,7 +41,10 @@ def match(label: Any, frames: NDArray[Any], given: dict[Any, Modulation]) -> Mod
 
 def store(modulation: Modulation) -> Stored:
     """Return a linear modulation as values that a model file can hold."""
-    return {"points": np.array(hypothesis(modulation).points), "rotation": modulation.rotation}
+    return {
+        "points": np.array(linear_modulation(modulation).points),
+        "rotation": modulation.rotation,
+    }
 
 
 def restore(stored: list[Stored]) -> list[Modulation]:

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial import KDTree
 
+from amrkit_core.checks import check_count
+from amrkit_core.threads import in_blocks
 from classifiers.base import FrameClassifier, Rows
 from classifiers.features import CumulantFeatures
-from cumulants.compiled import in_blocks
 from genetic import SuperCumulants
-from simulate.link import check_count
 
 
 class _Neighbours(FrameClassifier):

@@ -1,7 +1,6 @@
 """The open-set head: class prototypes, rejection and enrolment, on any real features."""
 
 from functools import cached_property
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,22 +9,11 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from amrkit_core.checks import check_choice, check_rate
+from amrkit_core.labels import check_labels, mark_unknown
 from classifiers.calibration import fit_temperature
-from simulate.labels import UNKNOWN, check_labels, hold_out, mark_unknown
-from simulate.link import check_choice
-
-__all__ = ["UNKNOWN", "PrototypeHead", "check_labels", "check_rate", "hold_out", "mark_unknown"]
 
 _REACH = 1.5  # an enrolled class reaches this much beyond its furthest few rows
-
-
-def check_rate(false_reject_rate: Any) -> float:
-    """Return `false_reject_rate` if it is at least 0 and below 1."""
-    if not isinstance(false_reject_rate, Real) or not 0 <= float(false_reject_rate) < 1:
-        raise ValueError(
-            f"false_reject_rate must be at least 0 and below 1, not {false_reject_rate!r}"
-        )
-    return float(false_reject_rate)
 
 
 class PrototypeHead(ClassifierMixin, BaseEstimator):
@@ -166,18 +154,20 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         return self._score(points, self._distances(points))
 
     def predict(
-        self, features: ArrayLike, reject: bool = True, *, leeway: float = 0
+        self, features: ArrayLike, reject: bool = True, *, threshold_offset: float = 0
     ) -> NDArray[Any]:
         """Return the nearest class, or "unknown" (-1 among numbers) where rejected.
 
-        `leeway` raises the threshold, for rows known to be rougher than the calibration's.
+        `threshold_offset` is added to the threshold, for rows noisier than the calibration's.
         """
         points = self._place(self._check(features))
         distances = self._distances(points)
         labels = self.classes_[distances.argmin(1)]
         if not reject:
             return labels
-        return mark_unknown(labels, self._score(points, distances) > self.threshold_ + leeway)
+        return mark_unknown(
+            labels, self._score(points, distances) > self.threshold_ + threshold_offset
+        )
 
     def score(self, features: ArrayLike, labels: ArrayLike, sample_weight: Any = None) -> float:
         """Return the closed-set accuracy, without rejection."""

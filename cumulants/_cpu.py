@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from amrkit_core.iq import find_fault, frame_error, frame_shape, to_complex
+from amrkit_core.threads import in_blocks, n_threads
 from cumulants import _kernel
 from cumulants._kernel import N_CUMULANTS, SHORT, probes
-from cumulants.compiled import in_blocks, n_threads
-from cumulants.frames import find_fault, frame_error, frame_shape, to_complex
 
 _BLOCK = 1 << 17  # samples per task where they must be converted, which then stay in cache
 _LONG = 1 << 18  # frames longer than this are themselves split

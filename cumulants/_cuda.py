@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numba import cuda, float32, float64
 
+from amrkit_core.iq import find_fault, frame_error, pair_axis
 from cumulants._cpu import OUT_OF_RANGE
 from cumulants._kernel import (
     HIGH_ZEROS,
@@ -22,7 +23,6 @@ from cumulants._kernel import (
     lesser,
     probes,
 )
-from cumulants.frames import find_fault, frame_error, pair_axis
 
 _LANES = 32  # a block is one warp, and sums one piece of one frame
 _PIECE = 32 * _LANES

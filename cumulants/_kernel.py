@@ -16,8 +16,8 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from amrkit_core.kernels import OPTIONS, kernel
 from cumulants._lanes import LANES, add_totals, load, prefetch, zeros
-from cumulants.compiled import OPTIONS, kernel
 
 ORDERS = tuple((p, q) for p in (2, 4, 6, 8) for q in range(p // 2 + 1))
 _MONOMIALS = [(p - b, b) for p in range(1, 9) for b in range(p + 1)]

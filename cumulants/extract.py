@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from amrkit_core.iq import view_frames
 from cumulants import _cpu
 from cumulants._kernel import ORDERS
-from cumulants.frames import view_frames
 
 CUMULANT_NAMES = tuple(f"C{p}{q}" for p, q in ORDERS)
 

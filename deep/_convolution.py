@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from cumulants.compiled import kernel
+from amrkit_core.kernels import kernel
 
 _ROWS, _LANES = 8, 16  # a tile of sums that stays in registers
 _LEVELS = 8191  # of the input; the weights get as many as 32-bit sums then allow

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cumulants.compiled import kernel
+from amrkit_core.kernels import kernel
 
 
 @kernel

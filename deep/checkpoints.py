@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from simulate.files import atomic_write
+from amrkit_core.files import atomic_write
 
 _KEY = "amrkit-checkpoint-1"
 

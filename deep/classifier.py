@@ -12,8 +12,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from torch import nn
 
-from classifiers.prototypes import PrototypeHead, check_rate
-from cumulants import unit_frames
+from amrkit_core.checks import check_choice, check_count, check_rate
+from amrkit_core.iq import unit_frames
+from amrkit_core.labels import check_labels, hold_out
+from classifiers.prototypes import PrototypeHead
 from deep.checkpoints import Checkpoint
 from deep.encoders import CNN, MSANet, MSNet, ResNet
 from deep.harmonic import HarmonicNet
@@ -21,8 +23,6 @@ from deep.inference import Embedder, cut_windows
 from deep.period import symbol_period
 from deep.recipes import Augmented, Episodes, Recipe
 from deep.training import find_device, seeded, train
-from simulate.labels import check_labels, hold_out
-from simulate.link import check_choice, check_count
 
 RECIPES: dict[str, type[Recipe]] = {"default": Augmented, "paper": Episodes}
 ENCODERS: dict[str, type[nn.Module]] = {
@@ -196,7 +196,9 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         """Return each frame's class, or "unknown" (-1 among numbers) where it is rejected."""
         frames = unit_frames(iq)
         features = self._embed(frames)
-        return self.head_.predict(features, reject, leeway=self._leeway(frames.shape[1]))
+        return self.head_.predict(
+            features, reject, threshold_offset=self._threshold_offset(frames.shape[1])
+        )
 
     def predict_proba(self, iq: ArrayLike) -> NDArray[np.float64]:
         """Return the probability of each of `classes_`, given that the frame is one of them."""
@@ -207,7 +209,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         """Return one number per frame; higher is less familiar."""
         frames = unit_frames(iq)
         features = self._embed(frames)
-        return self.head_.unknown_score(features) - self._leeway(frames.shape[1])
+        return self.head_.unknown_score(features) - self._threshold_offset(frames.shape[1])
 
     def score(self, iq: ArrayLike, labels: ArrayLike, sample_weight: Any = None) -> float:
         """Return the closed-set accuracy, without rejection."""
@@ -254,15 +256,15 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         head = self.head_.set_params(false_reject_rate=check_rate(self.false_reject_rate))
         head.calibrate(self._embed(frames), labels)
         longest = min(frames.shape[1], self.n_samples_)
-        leeways = {longest: 0.0}
+        threshold_offsets = {longest: 0.0}
         if self.encoder_name_ is not None:  # a user's module may take one length only
             for length in (longest * eighths // 8 for eighths in (6, 4, 2, 1) if longest >= 16):
                 features = self._embed(cut_windows(frames[:, :length], length)[0])
-                leeways[length] = head.threshold_for(features) - head.threshold_
-        self.leeways_ = np.array(sorted(leeways.items()), float).T
+                threshold_offsets[length] = head.threshold_for(features) - head.threshold_
+        self.leeways_ = np.array(sorted(threshold_offsets.items()), float).T
         return self
 
-    def _leeway(self, n_samples: int) -> float:
+    def _threshold_offset(self, n_samples: int) -> float:
         return float(np.interp(n_samples, *self.leeways_))
 
     def _encoder_name(self, paper: bool) -> str | None:

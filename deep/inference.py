@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from cumulants.compiled import in_blocks
+from amrkit_core.threads import in_blocks
 from deep import _kernels
 from deep._convolution import convolve, pack
 from deep.harmonic import HARMONICS, Constellation, FilterBank

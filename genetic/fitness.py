@@ -8,7 +8,8 @@ cost of scoring independent of the number of frames.
 import numpy as np
 from numpy.typing import NDArray
 
-from cumulants.compiled import in_blocks, kernel
+from amrkit_core.kernels import kernel
+from amrkit_core.threads import in_blocks
 from genetic.operators import Genes
 
 _LANES = 64  # individuals scored side by side

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from amrkit_core.dsp.oscillator import phasor
 from simulate.link import Link, draw
-from simulate.noise import gaussian, phasor
+from simulate.noise import gaussian
 from simulate.pulses import Clock, raised_cosine, shape
 
 _N_RAYS = 32

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cumulants.compiled import in_blocks
+from amrkit_core.checks import check_count
+from amrkit_core.threads import in_blocks
 from simulate.channels import fade, margin
 from simulate.frames import Frames
 from simulate.impairments import detune, distort
-from simulate.link import Link, Range, check_count, draw
+from simulate.link import Link, Range, draw
 from simulate.modulations import Modulation, ModulationsLike, resolve
 from simulate.noise import add_noise
 from simulate.waveforms import draw_clock, transmit

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from amrkit_core.dsp.oscillator import phasor
 from simulate.link import Link, draw
-from simulate.noise import phasor
 
 
 def detune(signal: NDArray[np.complex64], link: Link, rng: np.random.Generator) -> None:

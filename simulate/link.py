@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from amrkit_core.checks import check_choice, check_count
 
 Range = float | tuple[float, float]
 """A fixed value, or (low, high) from which each frame draws its own."""
@@ -17,20 +19,6 @@ PULSES = ("rrc", "rect")
 
 def _ranged(default: Range | None, low: float, high: float) -> Any:
     return field(default=default, metadata={"limits": (low, high)})
-
-
-def check_count(name: str, value: Any, low: int, high: int) -> int:
-    """Return `value` if it is a whole number from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
-    return int(value)
-
-
-def check_choice(name: str, value: Any, choices: Any) -> str:
-    """Return `value` in lower case if it is one of `choices`."""
-    if str(value).strip().lower() not in choices:
-        raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
-    return str(value).strip().lower()
 
 
 @dataclass(frozen=True, kw_only=True)

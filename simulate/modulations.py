@@ -183,3 +183,13 @@ def constellation(name: str) -> NDArray[np.complex128]:
     if modulation.rotation:
         return np.r_[modulation.points, modulation.points * np.exp(1j * modulation.rotation)]
     return modulation.points.copy()
+
+
+def linear_modulation(constellation: Any) -> Modulation:
+    """Return the linear modulation meant by a name, a `Modulation` or an array of points."""
+    if not isinstance(constellation, str | Modulation):
+        return Modulation.from_points("a constellation", constellation)
+    (modulation,) = resolve(constellation)
+    if modulation.points is None:
+        raise ValueError(f"{modulation.name} has no constellation, so it has no likelihood here")
+    return modulation

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cumulants.compiled import kernel
+from amrkit_core.kernels import kernel
 
 _BLOCK = 1 << 14  # samples whose temporaries fit in cache
 
@@ -41,14 +41,6 @@ def add_noise(
 def gaussian(shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.complex128]:
     """Return a few circular Gaussian values of unit power, in double precision."""
     return rng.standard_normal((*shape, 2)).view(complex)[..., 0] / np.sqrt(2)
-
-
-def phasor(radians: NDArray[np.floating]) -> NDArray[np.complex64]:
-    """Return ``exp(1j * radians)`` in single precision, however large the angles."""
-    angle = (radians - 2 * np.pi * np.rint(radians / (2 * np.pi))).astype(np.float32)
-    out = np.empty(angle.shape, np.complex64)
-    out.real, out.imag = np.cos(angle), np.sin(angle)
-    return out
 
 
 @kernel

@@ -8,8 +8,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cumulants.compiled import kernel
-from simulate.noise import phasor
+from amrkit_core.dsp.oscillator import phasor
+from amrkit_core.kernels import kernel
 
 SPAN = 32
 """Symbols that a pulse covers."""

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from cumulants.compiled import kernel
+from amrkit_core.dsp.oscillator import phasor
+from amrkit_core.kernels import kernel
 from simulate.link import Link, draw
 from simulate.modulations import MODULATIONS, Modulation
-from simulate.noise import phasor
 from simulate.pulses import (
     Clock,
     continuous_phase,

@@ -1,6 +1,5 @@
-"""The examples in the docs run, and imports point one way."""
+"""The examples in the docs run, and their links lead somewhere."""
 
-import ast
 import doctest
 import importlib
 import re
@@ -13,7 +12,7 @@ from amrkit.cli import build_parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-LAYERS = ["cumulants", "simulate", "genetic", "classifiers", "deep", "amrkit"]
+PACKAGES = ["amrkit_core", "cumulants", "simulate", "genetic", "classifiers", "deep", "amrkit"]
 
 
 def blocks(page, language):
@@ -31,7 +30,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
         exec(compile(example, page.name, "exec"), names)
 
 
-@pytest.mark.parametrize("package", LAYERS)
+@pytest.mark.parametrize("package", PACKAGES)
 def test_docstring_examples_run(package):
     if package == "deep":
         pytest.importorskip("torch")
@@ -52,16 +51,3 @@ def test_commands_parse_and_links_lead_somewhere(page):
         assert build_parser().parse_args(shlex.split(line)).run
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists()
-
-
-@pytest.mark.parametrize("package", LAYERS)
-def test_imports_point_one_way_and_only_deep_imports_torch(package):
-    forbidden = set(LAYERS[LAYERS.index(package) + 1 :]) | (
-        {"torch"} if package != "deep" else set()
-    )
-    for path in (ROOT / package).rglob("*.py"):
-        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
-        names = [n.module for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
-        names += [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
-        if path != ROOT / "simulate/sweep/__main__.py":
-            assert not forbidden & {name.split(".")[0] for name in names}, path

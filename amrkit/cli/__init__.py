@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from amrkit.cli import classify, enroll, evaluate, generate, sweep, train
-from amrkit.faults import explain
-from simulate.files import printable
+from amrkit_core.faults import explain
+from amrkit_core.terminal import printable
 
 _COMMANDS = (classify, sweep, generate, train, evaluate, enroll)
 _EXAMPLES = """\

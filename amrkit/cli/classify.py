@@ -75,10 +75,10 @@ def input_options(args: argparse.Namespace) -> dict[str, object]:
 
 def run(args: argparse.Namespace) -> int:
     """Classify the files. Return 1 if any of them failed."""
-    from amrkit.outputs.batch import Batch
-    from amrkit.outputs.survey import Request
+    from amrkit.cli.batch import Batch
+    from amrkit.cli.survey import Request
     from amrkit.recordings.opening import is_pipe
-    from simulate.sweep.workers import check_jobs
+    from amrkit_core.workers import check_jobs
 
     if args.annotate and any(map(is_pipe, args.files)):
         raise ValueError("--annotate needs a file, not a pipe; use --json to keep the results")

@@ -7,7 +7,7 @@ from typing import Any
 from amrkit.cli import options
 from amrkit.cli.classify import add_input_options, input_options
 from amrkit.cli.values import listed, names
-from simulate.files import printable
+from amrkit_core.terminal import printable
 
 _EXAMPLES = """\
 examples:
@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Enrol and save."""
-    from amrkit.modelfile import load, save
+    from amrkit.models.file import load, save
     from amrkit.receiver import Recogniser, enroll
     from amrkit.recordings import open_recording
 

@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Print the models' accuracy."""
-    from amrkit.modelfile import load
+    from amrkit.models.file import load
     from simulate import canonical_name
     from simulate.sweep import run_sweep
 

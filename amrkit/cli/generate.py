@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from amrkit.cli import options
-from simulate.files import printable
+from amrkit_core.terminal import printable
 
 _EXAMPLES = f"""\
 {options.LISTS}
@@ -25,8 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Write the frames."""
     from amrkit.datasets import write_dataset
+    from amrkit_core.checks import check_count
     from simulate import generate
-    from simulate.link import check_count
     from simulate.sweep.presets import REFERENCE, REFERENCE_FRAMES, REFERENCE_SNRS
 
     settings = options.frame_settings(args)

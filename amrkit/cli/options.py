@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from amrkit.cli.values import levels, listed, names, number, numbers, setting
-from amrkit.methods import METHODS
+from amrkit.models.methods import METHODS
 
 LISTS = """\
 Lists take commas or spaces, and first:last:step is a grid: --snr -10:20:5. With low..high each
@@ -81,7 +81,7 @@ def is_oversampled(settings: dict[str, Any]) -> bool:
 def read_frames(args: argparse.Namespace, most: Any, snr_db: Any = None) -> Any:
     """Return the chosen part of --dataset, with at `most` so many frames per class and SNR."""
     from amrkit.datasets import read_dataset
-    from simulate.link import check_count
+    from amrkit_core.checks import check_count
 
     if stray := sorted(given(args, *_LINK) | dict(args.set)):
         raise ValueError(f"{stray[0]} sets how frames are simulated, so --dataset cannot take it")

@@ -9,8 +9,8 @@ from typing import Any
 
 from amrkit.cli import options
 from amrkit.cli.values import levels, listed, names, number
-from amrkit.methods import METHODS, PAPER_SUPER, make_method
-from simulate.files import printable
+from amrkit.models.methods import METHODS, PAPER_SUPER, make_method
+from amrkit_core.terminal import printable
 
 _EXAMPLES = f"""\
 {options.LISTS}
@@ -58,8 +58,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Run the sweep, print its table and save its files."""
-    from amrkit.modelfile import load, save
-    from simulate.link import check_choice, check_count
+    from amrkit.models.file import load, save
+    from amrkit_core.checks import check_choice, check_count
     from simulate.sweep import run_sweep
     from simulate.sweep.presets import PRESETS
 
@@ -116,7 +116,7 @@ def show_result(result: Any, out: str | Path | None) -> None:
 def _check_constellations(settings: dict[str, Any]) -> None:
     """Refuse now what the likelihood method would refuse after the others had been trained."""
     from simulate import MODULATIONS, canonical_name
-    from simulate.likelihood import hypothesis
+    from simulate.modulations import linear_modulation
 
     frames = settings.get("dataset")
     classes = settings.get("modulations", []) if frames is None else set(frames.modulation.tolist())
@@ -125,7 +125,7 @@ def _check_constellations(settings: dict[str, Any]) -> None:
         for group in (classes, settings.get("unknown", []))
     )
     for name in sorted((known - unknown) & MODULATIONS.keys()):
-        hypothesis(name)
+        linear_modulation(name)
 
 
 def _params(name: str, args: argparse.Namespace) -> dict[str, Any]:

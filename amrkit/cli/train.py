@@ -6,8 +6,8 @@ from typing import Any
 
 from amrkit.cli import options
 from amrkit.cli.values import number
-from amrkit.methods import METHODS, make_method
-from simulate.files import printable
+from amrkit.models.methods import METHODS, make_method
+from amrkit_core.terminal import printable
 
 _EXAMPLES = f"""\
 {options.METHOD_HELP.rpartition(chr(10))[0]}
@@ -36,9 +36,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Train and save."""
-    from amrkit.modelfile import save
-    from classifiers.prototypes import check_rate
-    from simulate.link import check_choice, check_count
+    from amrkit.models.file import save
+    from amrkit_core.checks import check_choice, check_count, check_rate
     from simulate.sweep.tasks import fit, seeded_copy
 
     name = check_choice("method", args.method, [name for name in METHODS if name != "bound"])
@@ -77,7 +76,7 @@ def _recorded(args: argparse.Namespace) -> Any:
 
 
 def _simulated(settings: dict[str, Any], seed: int) -> Any:
-    from simulate.link import check_count
+    from amrkit_core.checks import check_count
     from simulate.modulations import resolve
     from simulate.sweep.presets import REFERENCE
     from simulate.sweep.simulated import training_batch, training_snrs

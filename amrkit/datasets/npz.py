@@ -10,8 +10,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from amrkit.recordings.npy import read_array_header
-from simulate.files import atomic_write
+from amrkit_core.files import atomic_write
+from amrkit_core.npy import read_array_header
 from simulate.frames import Frames
 
 from .source import SLICE_BYTES, Source, frame_length, rows_within

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from amrkit.faults import reading
-from cumulants.frames import find_fault, to_complex, view_frames
+from amrkit_core.checks import check_count
+from amrkit_core.faults import reading
+from amrkit_core.iq import find_fault, to_complex, view_frames
 from simulate.frames import Frames
 from simulate.generator import check_total
-from simulate.link import check_count
 from simulate.modulations import canonical_name
 
 from .npz import open_npz

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cumulants.frames import pair_axis
+from amrkit_core.iq import pair_axis
 
 MAX_FRAMES = 50_000_000
 SLICE_BYTES = 1 << 22  # read at a time

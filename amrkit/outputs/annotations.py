@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from amrkit.faults import reading
 from amrkit.receiver.signals import Signal
 from amrkit.recordings import Recording
 from amrkit.recordings.archive import Archive
 from amrkit.recordings.recording import Layout
 from amrkit.recordings.sigmf import DATA, META, Metadata, is_archive
-from simulate.files import atomic_write
+from amrkit_core.faults import reading
+from amrkit_core.files import atomic_write
 
 from .text import quantity
 

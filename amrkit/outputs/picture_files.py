@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from simulate.files import atomic_write
+from amrkit_core.files import atomic_write
 
 _HEADER_BYTES = 1024  # within which a PNG file has its text
 _MAX_STEM_BYTES = 200

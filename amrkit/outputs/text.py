@@ -9,7 +9,7 @@ from statistics import median
 
 from amrkit.receiver.signals import Signal
 from amrkit.recordings import Recording
-from simulate.files import printable
+from amrkit_core.terminal import printable
 
 JSON_FIELDS = (
     *("file", "start_sample", "n_samples", "offset_hz", "bandwidth_hz", "power_dbfs", "snr_db"),

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import fft
 
-from amrkit.receiver.baseband import Baseband, extract
-from amrkit.receiver.detector import detect
-from amrkit.receiver.observation import NOISE, UNKNOWN
-from amrkit.receiver.recogniser import Recogniser, Verdict
-from amrkit.receiver.regions import Region
-from amrkit.receiver.spectra import Samples
+from amrkit.receiver.channelise import Baseband, extract
+from amrkit.receiver.detect.detector import detect
+from amrkit.receiver.detect.regions import Region
+from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
+from amrkit.receiver.recognise.recogniser import Recogniser, Verdict
+from amrkit_core.dsp.spectra import Samples
 
 _MIN_CELLS = 12  # duration times bandwidth, below which a burst is only a click
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from amrkit.receiver.analysis import Finding
-from amrkit.receiver.observation import NOISE, UNKNOWN
-from amrkit.receiver.recogniser import Recogniser, check_model
-from amrkit.receiver.stream import as_recording, findings
+from amrkit.receiver.pipeline import as_recording, findings
+from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
+from amrkit.receiver.recognise.recogniser import Recogniser, check_model
 from amrkit.recordings import Recording
 from simulate.modulations import MODULATIONS, canonical_name
 

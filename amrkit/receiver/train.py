@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from amrkit.modelfile import save
-from amrkit.receiver.examples import class_examples, rate_examples
-from amrkit.receiver.network import Network
-from amrkit.receiver.observation import CLASSES, NOISE, UNKNOWN
-from amrkit.receiver.recogniser import SHIPPED_MODEL, Recogniser
-from cumulants.compiled import one_thread
-from simulate.link import check_count
+from amrkit.models.file import save
+from amrkit.receiver.recognise.observation import CLASSES, NOISE, UNKNOWN
+from amrkit.receiver.recognise.recogniser import SHIPPED_MODEL, Recogniser
+from amrkit.receiver.training.examples import class_examples, rate_examples
+from amrkit_core.checks import check_count
+from amrkit_core.threads import one_thread
+from amrkit_core.workers import run_tasks
+from classifiers.network import Network
 from simulate.modulations import MODULATIONS, canonical_name
-from simulate.sweep.workers import run_tasks
 
 N_SCENES = 70_000
 _RATE_SCENES = 8750  # enough for the ranker of symbol rates

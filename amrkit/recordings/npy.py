@@ -1,6 +1,5 @@
 """NumPy's .npy files, read in pieces and never unpickled."""
 
-import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,17 +8,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from amrkit_core.npy import read_array_header
+
 from .encoding import Encoding, to_samples
 from .recording import Layout, Recording, time_axis
-
-
-def read_array_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """Read up to an array's first value. Return its shape, Fortran order and type."""
-    if np.lib.format.read_magic(file) == (1, 0):
-        return np.lib.format.read_array_header_1_0(file)
-    length = file.read(4)  # later versions may claim a header of 4 GB
-    header = file.read(min(int.from_bytes(length, "little"), 1 << 16))
-    return np.lib.format.read_array_header_2_0(io.BytesIO(length + header))
 
 
 def open_npy(path: Path, channel: int | None) -> Recording:

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from numpy.typing import NDArray
 
-from amrkit.faults import reading
+from amrkit_core.faults import reading
 
 from . import sigmf
 from .encoding import Encoding

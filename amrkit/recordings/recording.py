@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from amrkit.faults import reading
+from amrkit_core.faults import reading
 
 from .encoding import Encoding, Span, to_samples
 from .passband import detect_passband

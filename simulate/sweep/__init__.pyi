@@ -1,3 +1,3 @@
 from .bound import Bound as Bound
 from .engine import run_sweep as run_sweep
-from .results import SweepResult as SweepResult
+from .finished import SweepResult as SweepResult

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from amrkit_core.dsp.likelihood import log_likelihoods
+from amrkit_core.dsp.oscillator import phasor
 from simulate.frames import Frames
-from simulate.likelihood import log_likelihoods
 from simulate.link import Link
 from simulate.modulations import Modulation
-from simulate.noise import phasor
 
 BOUND = "bound"
 NEEDS = "simulated constellations at one sample per symbol, on a flat channel without distortion"

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from simulate.files import printable
+from amrkit_core.terminal import printable
+from amrkit_core.workers import check_jobs
 from simulate.frames import Frames
 from simulate.sweep.bound import BOUND, NEEDS, Bound
+from simulate.sweep.finished import SweepResult
 from simulate.sweep.folder import Folder
 from simulate.sweep.plan import Plan
 from simulate.sweep.presets import with_preset
 from simulate.sweep.recorded import plan_recorded
-from simulate.sweep.results import SweepResult
 from simulate.sweep.run import ModelFiles, Run
 from simulate.sweep.simulated import plan_simulated
-from simulate.sweep.workers import check_jobs
 
 
 def run_sweep(

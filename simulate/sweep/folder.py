@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from simulate.files import atomic_write
+from amrkit_core.files import atomic_write
 
 _OURS = re.compile(
     r"(results|summary|bound|open_set|paired|timings)\.csv|report\.html|counts\.json|progress"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simulate.link import check_choice
+from amrkit_core.checks import check_choice
 from simulate.modulations import MODULATIONS, Modulation, canonical_name, square_grid
 
 REFERENCE = ("BPSK", "QPSK", "8PSK", "16QAM", "64QAM")

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cumulants import as_frames
+from amrkit_core.checks import check_count
+from amrkit_core.iq import as_frames
+from amrkit_core.labels import check_labels, hold_out
 from simulate.frames import Frames
-from simulate.labels import check_labels, hold_out
-from simulate.link import check_count
 from simulate.modulations import canonical_name
 from simulate.sweep.plan import BATCH_SAMPLES, Plan, Stage, split_classes
 

@@ -1,27 +1,23 @@
 """What a sweep found, and the tables that can be read from it."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simulate.labels import UNKNOWN
-from simulate.link import check_choice
+from amrkit_core.checks import check_choice
+from amrkit_core.labels import UNKNOWN
 from simulate.sweep import metrics
-from simulate.sweep.folder import Folder, read_json, write_json
 
 Row = dict[str, Any]
-FORMAT = 1
 
 
 @dataclass(frozen=True, repr=False)
-class SweepResult:
-    """Print it, `plot` it, `save` it, or read `rows` into ``pandas.DataFrame``.
+class Results:
+    """A sweep's counts, and what they are counts of.
 
     Attributes
     ----------
@@ -49,11 +45,6 @@ class SweepResult:
     settings: dict[str, Any]
     command: str
     notes: list[str]
-
-    def __repr__(self) -> str:
-        from simulate.sweep.text import as_text
-
-        return as_text(self)
 
     def tally(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return right answers and frames, each ``(condition, snr, method, known class)``."""
@@ -158,32 +149,6 @@ class SweepResult:
             speed = {"frames_per_second": float(frames / seconds)}
             rows.append(head | {"training_seconds": float(sum(t["seconds"] for t in mine))} | speed)
         return rows
-
-    def plot(self) -> Any:
-        """Return a matplotlib figure of accuracy by SNR, with intervals and the bound."""
-        from simulate.sweep.plots import accuracy_by_snr
-
-        return accuracy_by_snr(self)
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the tables, figures and report into a folder that holds no other sweep."""
-        from simulate.sweep.report import write_all
-
-        folder = Folder(path, self.settings, self.command)
-        if not folder.finished:
-            write_all(self, folder.path)
-            write_json(folder.path / "counts.json", {"format": FORMAT, **vars(self)})
-            folder.tidy()
-        return folder.path
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "SweepResult":
-        """Return the finished sweep that a folder holds."""
-        stored = read_json(Path(path, "counts.json"))
-        if not isinstance(stored, dict) or stored.pop("format", None) != FORMAT:
-            raise ValueError(f"{path} holds no sweep that this version of amrkit can read")
-        stored["counts"] = {name: np.array(values) for name, values in stored["counts"].items()}
-        return cls(**stored)
 
     def _place(self, method: str) -> int:
         if method not in self.methods:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from amrkit_core.workers import as_finished
 from simulate.sweep import tasks
 from simulate.sweep.bound import Bound
 from simulate.sweep.folder import Folder, read_json, write_json
 from simulate.sweep.plan import Plan
 from simulate.sweep.tasks import Counts, Trained
-from simulate.sweep.workers import as_finished
 
 ModelFiles = tuple[Callable[[Any, Path], None], Callable[[Path], Any]]
 Models = dict[tuple[int, int], Trained]

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from amrkit_core.checks import check_count
 from simulate.generator import MAX_SAMPLES, check_snrs, check_total, generate
-from simulate.link import Link, check_count
+from simulate.link import Link
 from simulate.modulations import Modulation, ModulationsLike, resolve
 from simulate.sweep import bound
 from simulate.sweep.plan import BATCH_SAMPLES, Batch, Plan, Stage, split_classes

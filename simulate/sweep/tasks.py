@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cumulants.compiled import one_thread
+from amrkit_core.labels import UNKNOWN, hold_out
+from amrkit_core.threads import one_thread
 from simulate.frames import Frames
-from simulate.labels import UNKNOWN, hold_out
 from simulate.link import Link
 from simulate.modulations import Modulation, canonical_name
 from simulate.sweep.bound import Bound, predict_told

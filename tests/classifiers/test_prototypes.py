@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from classifiers.prototypes import PrototypeHead, check_labels, hold_out, mark_unknown
+from amrkit_core.labels import check_labels, hold_out, mark_unknown
+from classifiers.prototypes import PrototypeHead
 
 MIXING = np.array([[1, 0.8, 0], [0, 0.5, 0], [0, 3, 100]])
 

@@ -8,13 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cumulants import (
-    CUMULANT_NAMES,
-    as_frames,
-    extract_cumulants,
-    theoretical_cumulants,
-    unit_frames,
-)
+from amrkit_core.iq import as_frames, unit_frames
+from cumulants import CUMULANT_NAMES, extract_cumulants, theoretical_cumulants
 from simulate import constellation, generate
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from cumulants import unit_frames
+from amrkit_core.iq import unit_frames
 from deep import CNN, HarmonicNet, MSANet, MSNet, ResNet
 from deep.harmonic import HARMONICS, Constellation, Symbols
 from deep.period import symbol_period

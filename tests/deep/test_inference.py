@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cumulants import unit_frames
+from amrkit_core.iq import unit_frames
 from deep import CNN, HarmonicNet, MSANet, MSNet, ResNet
 from deep._convolution import convolve, pack
 from deep.inference import Embedder, cut_windows

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from cumulants import unit_frames
+from amrkit_core.iq import unit_frames
 from deep import HarmonicNet, MSANet, PrototypeClassifier, training
 from deep.checkpoints import Checkpoint
 from deep.muon import orthogonalise

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from amrkit.receiver.baseband import extract
-from amrkit.receiver.detector import detect
-from amrkit.receiver.spectra import real_to_complex, spectrogram
+from amrkit.receiver.channelise import extract
+from amrkit.receiver.detect.detector import detect
+from amrkit_core.dsp.spectra import real_to_complex, spectrogram
 from simulate.scenes import Emission, compose, eight_bit
-from simulate.scenes_transmitters import low_pass
+from simulate.scenes.transmitters import low_pass
 
 
 def bursts(iq):

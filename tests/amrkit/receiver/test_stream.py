@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from scipy.signal import cheby1, sosfilt
 
 from amrkit.receiver import classify, find_signals
-from amrkit.receiver.stream import BLOCK
+from amrkit.receiver.pipeline import BLOCK
 from amrkit.recordings import Recording
 from classifiers import CumulantKNN
 from simulate import MODULATIONS
 from simulate.modulations import Modulation, constellation
 from simulate.scenes import Emission, compose, eight_bit
-from simulate.scenes_transmitters import low_pass
+from simulate.scenes.transmitters import low_pass
 
 SAME = {"GFSK": "2FSK", "GMSK": "MSK", "CPFSK": "MSK"}
 

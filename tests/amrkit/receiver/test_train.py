@@ -3,10 +3,10 @@ import pytest
 
 import amrkit
 from amrkit.receiver import load_shipped_model
-from amrkit.receiver.examples import class_examples
-from amrkit.receiver.network import Network
-from amrkit.receiver.recogniser import SHIPPED_MODEL
+from amrkit.receiver.recognise.recogniser import SHIPPED_MODEL
 from amrkit.receiver.train import main
+from amrkit.receiver.training.examples import class_examples
+from classifiers.network import Network
 
 
 def test_a_network_learns_what_no_line_separates():

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 import amrkit
-from amrkit.methods import PAPER_SUPER
+from amrkit.models.methods import PAPER_SUPER
 from classifiers import CumulantFeatures, CumulantKNN
 from simulate import Frames, generate
 from simulate.sweep import Bound, SweepResult, metrics, run_sweep

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from amrkit.cli import main
-from simulate.sweep.workers import run_tasks
+from amrkit_core.workers import run_tasks
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 

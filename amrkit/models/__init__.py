@@ -1,0 +1,1 @@
+"""Named methods, the model file and its migrations."""

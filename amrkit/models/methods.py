@@ -1,0 +1,69 @@
+"""The methods that the command line knows by name."""
+
+import pkgutil
+from typing import Any, NamedTuple
+
+
+class Method(NamedTuple):
+    """An estimator's import path, its settings, and a line for `--help`."""
+
+    path: str
+    params: dict[str, Any]
+    summary: str
+
+    @property
+    def is_deep(self) -> bool:
+        return self.path.startswith("deep:")
+
+
+_DEEP = "deep:PrototypeClassifier"
+
+METHODS = {
+    "knn": Method("classifiers:CumulantKNN", {}, "cumulant magnitudes and 5 nearest neighbours"),
+    "super": Method("classifiers:SuperCumulantKNN", {}, "learned super-cumulants and a KNN"),
+    "likelihood": Method("classifiers:LikelihoodClassifier", {}, "blind maximum likelihood"),
+    "hybrid": Method("classifiers:HybridClassifier", {}, "likelihoods and super-cumulants"),
+    "fsos": Method(_DEEP, {"recipe": "paper"}, "FSOS-AMC as published (needs torch)"),
+    "deep": Method(_DEEP, {}, "the best deep recipe (needs torch)"),
+    **{
+        name: Method(_DEEP, {"recipe": "paper", "encoder": name}, f"fsos with the {title} encoder")
+        for name, title in (("cnn", "CNN"), ("resnet", "ResNet"), ("msnet", "MSNet"))
+    },
+    "bound": Method("simulate.sweep:Bound", {}, "the ceiling, told gain, phase and noise power"),
+}
+
+PAPER_SUPER = {
+    "cumulants": ["C20", "C21", "C40", "C42", "C60", "C61", "C62", "C63", "C80", "C84"],
+    "normalize": False,
+    "n_combinations": 1,
+    "n_slices": 1,
+    "n_neighbors": 5,
+    "population_size": 1024,
+    "n_generations": 120,
+    "crossover_fraction": 0.25,
+}
+"""The settings that make `super` the method of the super-cumulant paper."""
+
+
+def make_method(name: str, *, oversampled: bool = False, **params: Any) -> Any:
+    """Return a new estimator for one of `METHODS`.
+
+    Parameters
+    ----------
+    name : str
+    oversampled : bool
+        Whether frames may have several samples per symbol. The classical methods then get a
+        matched filter and timing recovery, at a rate that they find for themselves.
+    **params
+        For the estimator's constructor.
+    """
+    from amrkit_core.checks import check_choice
+
+    name = check_choice("method", name, METHODS)
+    method = METHODS[name]
+    estimator = pkgutil.resolve_name(method.path)(**method.params | params)
+    if oversampled and method.path.startswith("classifiers:"):
+        from classifiers.synchronised import Synchronised
+
+        return Synchronised(estimator)
+    return estimator

@@ -1,0 +1,1 @@
+"""From spectrograms to where signals are."""

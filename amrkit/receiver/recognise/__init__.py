@@ -1,0 +1,1 @@
+"""Named features, the model that reads them, and enrolment."""

@@ -1,0 +1,139 @@
+"""Settles close calls by direct tests: the likelihood of constellations, and two simpler ones."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import softmax
+
+from amrkit.receiver.recognise.features import line_pairs
+from amrkit.receiver.recognise.observation import Observation
+from amrkit.receiver.recognise.symbols import Points, recover_points
+from amrkit_core.dsp.carrier import harmonic, lock_carrier
+from amrkit_core.dsp.likelihood import blind_fit
+from amrkit_core.dsp.spectra import TINY, Samples, power, smooth
+from simulate.modulations import MODULATIONS, Modulation, square_grid
+from simulate.scenes.transmitters import OBLONG_32QAM
+
+_SYMMETRY = {"OOK": 1, "BPSK": 2, "PAM4": 2, "8PSK": 8, "16APSK": 12, "32APSK": 16, "oblong": 2}
+_SYMMETRY |= {"16PSK": 16, "8ASK": 2}
+_OBLONG = Modulation.from_points("oblong", OBLONG_32QAM)
+_GRID = square_grid(12)
+_128QAM = Modulation.from_points("128QAM", _GRID[np.minimum(abs(_GRID.real), abs(_GRID.imag)) < 8])
+# The commonest orders outside the table, beside those they would be mistaken for.
+_OUTSIDERS = {
+    "8PSK": Modulation.from_points("16PSK", np.exp(2j * np.pi * np.arange(16) / 16)),
+    "PAM4": Modulation.from_points("8ASK", np.arange(-7, 8, 2)),
+    **dict.fromkeys(("32QAM", "64QAM", "256QAM", "32APSK"), _128QAM),
+}
+_RIVALS = ("QPSK", "8PSK", "16QAM", "32QAM", "64QAM", "256QAM", "16APSK", "32APSK")
+_MAX_SYMBOLS = 4096
+_TAPS = 7
+# Real symbols are not independent draws in Gaussian noise, so their likelihood is discounted.
+_WEIGHT, _MOST = 0.2, 5.0
+
+
+def _lock(values: Samples, modulation: Modulation) -> tuple[Samples, float]:
+    """Return symbols without their carrier, and its frequency in cycles per symbol."""
+    order = _SYMMETRY.get(modulation.name, 4)
+    turn = np.exp(1j * modulation.rotation * np.arange(len(values))).astype(np.complex64)
+    locked, frequency = lock_carrier(values * turn.conj(), order)
+    assert modulation.points is not None
+    upright = np.angle(np.sum(modulation.points**order)) / order
+    return locked * turn * np.complex64(np.exp(1j * upright)), frequency
+
+
+def _fit(values: Samples, modulation: Modulation) -> float:
+    """Return the log-likelihood of symbols under `modulation`, above that of Gaussian noise."""
+    assert modulation.points is not None
+    locked = _lock(values, modulation)[0]
+    if len(locked) > 40 * _TAPS:  # decisions show echoes too faint for the blind equaliser
+        rows = sliding_window_view(np.pad(locked, _TAPS // 2), _TAPS)
+        solver = np.linalg.pinv(rows.conj().T @ rows) @ rows.conj().T
+        points = modulation.points.astype(np.complex64)
+        for _ in range(2):
+            nearest = power(locked[:, None] - points).argmin(axis=1)
+            locked = rows @ (solver @ points[nearest])
+    return float(blind_fit(locked, [modulation]).evidence[0, 0])
+
+
+def settle(chances: dict[str, float], seen: Observation) -> dict[str, float]:
+    """Return `chances` with those of close rivals weighed by a test made for each group."""
+    return _settle_carrier(_settle_index(_settle_order(chances, seen.points), seen), seen)
+
+
+def _reweigh(chances: dict[str, float], shifts: dict[str, float]) -> dict[str, float]:
+    """Return `chances` with the share of some rivals divided anew, given `shifts` in log-odds."""
+    rivals = [name for name in shifts if name in chances]
+    before = np.array([chances[name] for name in rivals])
+    after = before.sum() * softmax(np.log(before + TINY) + [shifts[name] for name in rivals])
+    return chances | dict(zip(rivals, after.tolist(), strict=True))
+
+
+def _settle_index(chances: dict[str, float], seen: Observation) -> dict[str, float]:
+    """Favour MSK if the signal's square has two lines that are one symbol rate apart."""
+    if chances.get("MSK", 0) + chances.get("GMSK", 0) < 0.03:
+        return chances
+    pairs, step = line_pairs(seen.cyclic.powers[1], seen.rate)
+    nearest = int(step / 3) + 4
+    best = nearest + int(np.argmax(np.append(pairs[nearest:], 0)))
+    if abs(best - step) > 0.005 * step + 0.6 or pairs.take(best, mode="clip") < 0.35:
+        return chances
+    return _reweigh(chances, {"MSK": 2.5, "GMSK": 2.5, "2FSK": 0, "GFSK": 0})
+
+
+def _settle_carrier(chances: dict[str, float], seen: Observation) -> dict[str, float]:
+    """Favour shallow AM over CW if the carrier varies more in amplitude than in phase."""
+    if min(chances.get("CW", 0), chances.get("AM-DSB", 0)) < 0.03:
+        return chances
+    x = seen.cyclic.baseband.samples
+    edge = len(x) // 10  # a burst's own start and end are changes of amplitude
+    polar = np.array([np.abs(x), np.unwrap(np.angle(x))], float)
+    along, across = (polar - smooth(polar, edge))[:, edge : len(x) - edge].var(axis=1) + TINY
+    sigmas = np.log(along / across) * np.sqrt(0.8 * len(x) * seen.cyclic.baseband.passband / 4)
+    return _reweigh(chances, {"AM-DSB": float(np.clip(sigmas - 1, 0, _MOST)), "CW": 0})
+
+
+def _settle_order(chances: dict[str, float], points: Points) -> dict[str, float]:
+    rivals = [name for name in _RIVALS if chances.get(name, 0) > 0.01]
+    total = sum(chances[name] for name in rivals)
+    values = points.values[:_MAX_SYMBOLS]
+    if len(rivals) < 2 or total < 0.5 or len(values) < 64 or values.std() < 0.1:
+        return chances
+    evidence = np.array([_fit(values, MODULATIONS[name]) for name in rivals])
+    if "32QAM" in rivals:
+        place = rivals.index("32QAM")
+        evidence[place] = max(evidence[place], _fit(values, _OBLONG))
+    shifts = np.maximum(_WEIGHT * (evidence - evidence.max()), -_MOST)
+    return _reweigh(chances, dict(zip(rivals, shifts.tolist(), strict=True)))
+
+
+def is_other_order(name: str, points: Points) -> bool:
+    """Return whether an order outside the table fits the symbols clearly better than `name`."""
+    values = points.values[: _MAX_SYMBOLS // 2]
+    if name not in _OUTSIDERS or len(values) < 200 or points.noise > 0.04 or values.std() < 0.1:
+        return False
+    own = _fit(values, MODULATIONS[name])
+    own = max(own, _fit(values, _OBLONG)) if name == "32QAM" else own
+    if name == "8PSK" and _line(values, 16) < max(_line(values, 8), 14):
+        return False  # smeared phases also favour a denser ring, but do not cluster on it
+    if name == "PAM4" and _line(values, 1) > 0.1 * len(values):
+        return False  # levels that are all of one sign
+    return _fit(values, _OUTSIDERS[name]) > own + 10 + 0.02 * len(values)
+
+
+def _line(values: Samples, order: int) -> float:
+    """Return the strongest line in the `order`-th power of symbols, over the mean of all bins."""
+    spectrum = power(np.fft.fft(harmonic(values, order), 2 * len(values)))
+    return float(spectrum.max() / spectrum.mean())
+
+
+def constellation_of(
+    seen: Observation, rate: float, modulation: Modulation
+) -> tuple[Samples, float]:
+    """Return a linear signal's symbols, and its carrier in cycles per baseband sample."""
+    points = seen.points
+    if modulation.staggered or rate != seen.rate or modulation.name == "OOK":
+        points = recover_points(seen.cyclic.baseband, rate, modulation)
+    if modulation.staggered:
+        return points.values, 0.0
+    symbols, frequency = _lock(points.values, modulation)
+    return symbols, frequency * rate if _SYMMETRY.get(modulation.name, 4) <= 4 else 0.0

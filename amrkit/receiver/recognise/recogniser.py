@@ -1,0 +1,195 @@
+"""The model that names a signal, declines to, or calls it noise."""
+
+import copy
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+from sklearn.base import BaseEstimator
+
+from amrkit.receiver.channelise import Baseband
+from amrkit.receiver.recognise.features import is_featureless
+from amrkit.receiver.recognise.observation import NOISE, UNKNOWN, Observation, observe, rank_rates
+from amrkit.receiver.recognise.order import constellation_of, is_other_order, settle
+from amrkit_core.dsp.spectra import Samples
+from amrkit_core.labels import hold_out
+from classifiers.network import Network
+from classifiers.prototypes import PrototypeHead
+from simulate.modulations import MODULATIONS
+
+SHIPPED_MODEL = Path(__file__).parents[1] / "model.amr"
+
+# Pairs that differ only by a filter before the modulator share their probability.
+_TWINS = {"2FSK": "GFSK", "GFSK": "2FSK", "MSK": "GMSK", "GMSK": "MSK"}
+_SURE_OF_NAME, _SURE_OF_FAMILY, _SURE_IF_UNUSUAL = 0.45, 0.6, 0.85
+_NO_CLOCK = -2.5
+_MAYBE_NOISE, _MAYBE_UNKNOWN = 0.15, 0.2
+
+
+@dataclass(eq=False)
+class Verdict:
+    """What a signal is. Rates and frequencies are per baseband sample."""
+
+    modulation: str
+    family: str | None = None
+    confidence: float = 0.0
+    rate: float | None = None
+    rate_odds: float = 0.0  # the log-odds that it is right
+    carrier: float = 0.0
+    symbols: Samples | None = None
+    features: NDArray | None = None
+    is_featureless: bool = False  # whether it could pass for Gaussian noise
+
+    @property
+    def is_named(self) -> bool:
+        return self.modulation not in (NOISE, UNKNOWN)
+
+
+class Recogniser(BaseEstimator):
+    """Networks that rank symbol rates and name modulations, with an open-set head beside them.
+
+    Parameters
+    ----------
+    n_networks, n_epochs : int
+        How many networks vote, and how long each is trained.
+    false_reject_rate : float
+        The share of simulated signals of known classes that the head calls unknown.
+    random_state : int
+    """
+
+    def __init__(
+        self,
+        *,
+        n_networks: int = 3,
+        n_epochs: int = 30,
+        false_reject_rate: float = 0.005,
+        random_state: int = 0,
+    ) -> None:
+        self.n_networks = n_networks
+        self.n_epochs = n_epochs
+        self.false_reject_rate = false_reject_rate
+        self.random_state = random_state
+
+    def fit(self, features: NDArray, labels: NDArray, ranker: Network) -> Self:
+        """Learn from the features that `observe` gave with this `ranker`."""
+        self.ranker_ = ranker
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        kept, held = hold_out(codes, 0.04, rng=self.random_state)
+        self.networks_ = [
+            Network(n_epochs=self.n_epochs, random_state=[self.random_state, k]).fit(
+                features[kept], codes[kept]
+            )
+            for k in range(self.n_networks)
+        ]
+        is_known = ~np.isin(labels, (NOISE, UNKNOWN))
+        known, unseen = kept[is_known[kept]][::2], features[held[is_known[held]]]
+        self.head_ = PrototypeHead(false_reject_rate=self.false_reject_rate)
+        self.head_.fit(self._embed(features[known]), labels[known]).calibrate(self._embed(unseen))
+        self.unusual_ = float(np.quantile(self.head_.unknown_score(self._embed(unseen)), 0.9))
+        # A user's signal may differ from a known class only in traits that the networks ignore.
+        self.catalogue_ = PrototypeHead(false_reject_rate=0.5)
+        self.catalogue_.fit(self._traits(features[known]), labels[known])
+        self.catalogue_.calibrate(self._traits(unseen))
+        self.radii_: dict[str, float] = {}
+        self.accuracy_ = float(np.mean(self._chances(features[held]).argmax(axis=1) == codes[held]))
+        return self
+
+    def judge(self, baseband: Baseband) -> Verdict:
+        """Return what `baseband` is."""
+        seen = observe(baseband, self.ranker_)
+        row = seen.features[None]
+        chances = dict(zip(self.classes_.tolist(), self._chances(row)[0].tolist(), strict=True))
+        distance = float(self.head_.unknown_score(self._embed(row))[0])
+        is_plain = is_featureless(seen.cyclic)
+        if chances[NOISE] > (_MAYBE_NOISE if is_plain else 3 * _MAYBE_NOISE):
+            verdict = Verdict(NOISE, confidence=chances[NOISE])
+        elif distance > self.head_.threshold_ or chances.get(UNKNOWN, 0) > _MAYBE_UNKNOWN:
+            verdict = Verdict(UNKNOWN)
+        else:
+            verdict = self._name(seen, settle(chances, seen), distance > self.unusual_)
+        verdict.features, verdict.is_featureless = seen.features, is_plain
+        if self.radii_ and verdict.modulation != NOISE:
+            self._prefer_enrolled(verdict, self._traits(row))
+        return verdict
+
+    def enrolled(self, features: NDArray, label: str) -> Self:
+        """Return a copy that also knows `label`, from the `features` of a few examples."""
+        model, traits, n = copy.deepcopy(self), self._traits(features), len(features)
+        catalogue = model.catalogue_.enroll(traits, label)
+        own = catalogue.distances(traits)[:, catalogue.classes_ == label]
+        # Examples lie nearer their own mean than new ones will, and one alone shows no spread.
+        spread = float(np.median(own)) * np.sqrt((n + 1) / (n - 1)) if n > 1 else 0
+        radius = max(2 * spread, 0.9 * catalogue.threshold_, self.radii_.get(label, 0))
+        model.radii_[label] = float(radius)
+        return model
+
+    def _prefer_enrolled(self, verdict: Verdict, traits: NDArray) -> None:
+        """Give `verdict` an enrolled label, if that is nearest and within its radius."""
+        distances = self.catalogue_.distances(traits)[0]
+        nearest = int(np.argmin(distances))
+        label = str(self.catalogue_.classes_[nearest])
+        if distances[nearest] < self.radii_.get(label, 0):
+            verdict.modulation, verdict.family = label, verdict.family or "other"
+            verdict.confidence = float(self.catalogue_.predict_proba(traits)[0, nearest])
+
+    def _chances(self, features: NDArray) -> NDArray:
+        return np.mean([softmax(net.logits(features), axis=1) for net in self.networks_], axis=0)
+
+    def _embed(self, features: NDArray) -> NDArray:
+        hidden = self.networks_[0].embed(features)
+        return hidden / (np.linalg.norm(hidden, axis=1, keepdims=True) + 1e-9)
+
+    def _traits(self, features: NDArray) -> NDArray:
+        return np.hstack([self._embed(features), self.networks_[0].standardise(features)])
+
+    def _name(self, seen: Observation, chances: dict[str, float], is_unusual: bool) -> Verdict:
+        """Return the most specific answer that is likely enough."""
+        names = [name for name in chances if name in MODULATIONS]
+        pooled = {name: chances[name] + chances.get(_TWINS.get(name, ""), 0) for name in names}
+        best = max(names, key=lambda name: (pooled[name], chances[name]))
+        modulation = MODULATIONS[best]
+        kin = sum(chances[name] for name in names if MODULATIONS[name].family == modulation.family)
+        carrier = chances.get("CW", 0) if best == "AM-DSB" else 0  # AM of no depth is no rival
+        if kin + carrier < (_SURE_IF_UNUSUAL if is_unusual else _SURE_OF_FAMILY):
+            return Verdict(UNKNOWN)
+        if pooled[best] >= _SURE_OF_NAME and not is_other_order(best, seen.points):
+            verdict = Verdict(best, modulation.family, min(pooled[best], 1.0))
+        else:
+            verdict = Verdict(UNKNOWN, modulation.family, min(kin, 1.0))
+        if modulation.points is not None or modulation.n_tones:
+            odds = rank_rates(self.ranker_, seen.evidence, best)
+            verdict.rate_odds = float(odds.max())
+            if verdict.rate_odds > _NO_CLOCK:
+                verdict.rate = float(seen.rates[np.argmax(odds)])
+            elif modulation.n_tones and pooled[best] < 0.95:  # as likely FM
+                return Verdict(UNKNOWN)
+        if verdict.rate and modulation.points is not None:
+            verdict.symbols, verdict.carrier = constellation_of(seen, verdict.rate, modulation)
+        return verdict
+
+
+@cache
+def load_shipped_model() -> Recogniser:
+    """Return the model that comes with amrkit. It is shared, so do not change it."""
+    from amrkit.models.file import load
+
+    return load(SHIPPED_MODEL)
+
+
+def check_model(model: Any) -> Recogniser:
+    """Return the recogniser meant by None, the path of a model file, or a recogniser."""
+    from amrkit.models.file import load
+
+    if model is None:
+        return load_shipped_model()
+    model = load(model) if isinstance(model, str | Path) else model
+    if not isinstance(model, Recogniser) or not hasattr(model, "radii_"):
+        raise ValueError(
+            f"a {type(model).__name__} classifies frames, not recordings; for recordings use "
+            "the shipped model, or one that `amrkit enroll` made from it"
+        )
+    return model

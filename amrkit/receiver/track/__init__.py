@@ -1,0 +1,1 @@
+"""From detections to transmissions and emitters, across blocks."""

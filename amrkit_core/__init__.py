@@ -1,0 +1,1 @@
+"""What every package of amrkit shares, with no knowledge of any of them."""

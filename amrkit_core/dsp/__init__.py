@@ -1,0 +1,1 @@
+"""Spectra, symbol rate, timing, carrier, equaliser and likelihood, on plain arrays."""

@@ -1,0 +1,58 @@
+"""Carrier recovery by the M-th power of the symbols (Viterbi and Viterbi, 1983)."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from amrkit_core.dsp.oscillator import phasor
+from amrkit_core.dsp.spectra import TINY, Samples, peak_position, power, smooth
+
+
+def harmonic(values: Samples, order: int) -> Samples:
+    """Return the symbols with their phases multiplied by `order`, the outer ones weighing most."""
+    energy = np.minimum(power(values), 4)
+    angle = np.angle(values) * np.float32(order)
+    out = np.empty_like(values)
+    weight = np.sqrt(energy) if order == 1 else energy if order == 2 else energy**2
+    out.real, out.imag = weight * np.cos(angle), weight * np.sin(angle)
+    return out
+
+
+def lock_carrier(values: Samples, order: int, *, reach: float = 0.5) -> tuple[Samples, float]:
+    """Return symbols with `order`-fold symmetry held still, and the cycles per symbol removed.
+
+    The line of their `order`-th power, sought within `reach` cycles per symbol, gives the
+    frequency. Its phase is then followed as closely as its strength allows.
+    """
+    line, n = harmonic(values, order), np.arange(len(values))
+    size = fft.next_fast_len(2 * len(values))
+    spectrum = power(fft.fft(line, size))
+    top = int(np.argmax(spectrum * (np.abs(fft.fftfreq(size)) <= reach)))
+    frequency = (float(peak_position(spectrum, top)) / size + 0.5) % 1 - 0.5
+    line *= phasor(-2 * np.pi * frequency * n)
+    total = float(np.mean(power(line))) + TINY
+    block = min(64, len(line))
+    means = line[: len(line) // block * block].reshape(-1, block).mean(axis=1)
+    steady = max(
+        float(np.mean(power(means))) / total - 1 / block, spectrum[top] / total / len(n) ** 2
+    )
+    memory = float(np.clip(25 / (steady + 1e-9), 25, len(line)))
+    # Leaving each symbol out of its own estimate keeps noise from looking like a constellation.
+    others = smooth(line, memory) - line / (int(memory) | 1)
+    coarse = np.unwrap(np.angle(others[::8])).repeat(8)[: len(n)]
+    phase = coarse + np.angle(others * phasor(-coarse)) + 2 * np.pi * frequency * n
+    return values * phasor(-phase / order), frequency / order
+
+
+def carrier_offsets(frames: NDArray, order: int, rotation: float, most: float) -> NDArray:
+    """Return the carrier offsets, from the strongest line of the frames' `order`-th power."""
+    n_samples, size = frames.shape[1], fft.next_fast_len(4 * frames.shape[1])
+    line = phasor(order * np.angle(frames)) * phasor(-order * rotation * np.arange(n_samples))
+    # Amplitude is raised less than phase is, or a few noisy samples would drown the line.
+    spectrum = fft.fft(line * np.abs(frames) ** min(order, 3), size)
+    reach = min(int(np.ceil(most * order * size)), size // 2)
+    heights = np.abs(spectrum[:, np.arange(-reach - 1, reach + 2) % size])
+    peaks = heights[:, 1:-1].argmax(axis=1)
+    left, top, right = np.take_along_axis(heights, peaks[:, None] + np.arange(3), axis=1).T
+    between = np.clip((right - left) / np.maximum(4 * top - 2 * (left + right), 1e-20), -0.5, 0.5)
+    return (peaks - reach + between) / (size * order)

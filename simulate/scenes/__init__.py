@@ -1,0 +1,5 @@
+"""Whole recordings: transmitters placed in time and frequency, as a real receiver hears them."""
+
+from simulate.scenes.recording import Emission, compose, eight_bit, random_scene
+
+__all__ = ["Emission", "compose", "eight_bit", "random_scene"]

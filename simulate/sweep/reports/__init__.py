@@ -1,0 +1,1 @@
+"""A sweep's results as text, CSV, figures and one page."""
