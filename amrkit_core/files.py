@@ -1,8 +1,9 @@
-"""Writing files without harm."""
+"""Finding files, and writing them without harm."""
 
+import glob
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,3 +31,12 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def expand_wildcards(names: Iterable[str]) -> list[str]:
+    """Return `names`, with the matches of each that is no file itself. Windows' shells do not."""
+
+    def matches(name: str) -> list[str]:
+        return [] if os.path.lexists(name) else sorted(glob.glob(name))
+
+    return [found for name in names for found in matches(name) or [name]]

@@ -56,6 +56,8 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 0, 1 for a fault, 2 for misuse, 130 for Ctrl-C."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if sys.stderr is None:  # closed by the shell, yet starting a worker flushes it
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     try:
         try:
             args = build_parser().parse_args(words or ["--help"], argparse.Namespace(words=words))

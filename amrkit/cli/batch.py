@@ -1,24 +1,18 @@
 """Many recordings, in this process or on workers, and the writing of their results."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from amrkit.outputs.picture_files import write_picture
 from amrkit.outputs.text import answer, json_line
-from amrkit.recordings import open_recording
 from amrkit.recordings.opening import is_pipe
-from amrkit.recordings.sigmf import find_metadata, is_archive
 from amrkit_core.faults import explain
 from amrkit_core.terminal import printable
-from amrkit_core.workers import run_tasks
+from amrkit_core.workers import check_jobs, run_tasks
 
 from .survey import Report, Request, survey, survey_whole
 from .watching import Watcher, show, transient_bar
-
-# Rough seconds of work on one core. They decide only whether starting workers will pay.
-_PER_FILE, _PER_SAMPLE, _PER_PICTURE, _WORTH_WORKERS = 0.05, 1e-7, 0.7, 8.0
 
 
 @dataclass
@@ -44,35 +38,13 @@ class Batch:
     def run(
         self, names: Sequence[str], jobs: int | None = None, scheduler: str | None = None
     ) -> None:
-        """Report on each recording once, in order."""
-        names = _distinct(names)
-        if any(map(is_pipe, names)):
-            parallel = False
-        elif scheduler or len(names) == 1:
-            parallel = bool(scheduler)
-        else:
-            parallel = self._is_long(names) if jobs is None else jobs != 1
-        if parallel:
+        """Report on each recording, in order. Several files spread over the cores."""
+        is_spread = scheduler or min(len(names), check_jobs(jobs)) > 1
+        if is_spread and not any(map(is_pipe, names)):
             self._run_on_workers(names, jobs, scheduler)
             return
         for index, name in enumerate(names, 1):
             self._run_here(name, f"{index}/{len(names)} " if len(names) > 1 else "")
-
-    def _is_long(self, names: Sequence[str]) -> bool:
-        seconds = len(names) * (_PER_FILE + self.request.plot * _PER_PICTURE)
-        for name in names:
-            if seconds > _WORTH_WORKERS:
-                break
-            seconds += _PER_SAMPLE * self._length(name)
-        return seconds > _WORTH_WORKERS
-
-    def _length(self, name: str) -> int:
-        try:
-            if is_archive(Path(name)):  # opening one may mean decompressing it
-                return os.path.getsize(name) // 4
-            return open_recording(name, **self.request.opening).n_samples or 0
-        except (OSError, ValueError):
-            return 0  # it is reported in its turn
 
     def _run_here(self, name: str, label: str) -> None:
         report = Report(name)
@@ -85,7 +57,9 @@ class Batch:
         if watcher.interrupted:
             raise KeyboardInterrupt
 
-    def _run_on_workers(self, names: list[str], jobs: int | None, scheduler: str | None) -> None:
+    def _run_on_workers(
+        self, names: Sequence[str], jobs: int | None, scheduler: str | None
+    ) -> None:
         tasks = [(name, self.request) for name in names]
         with transient_bar(total=len(names), unit="file") as bar:
             for report, signals in run_tasks(survey_whole, tasks, jobs, scheduler):
@@ -102,7 +76,10 @@ class Batch:
         for note in report.notes:
             _tell(f"{report.name}: {note}")
         if annotator := report.annotator:
-            _save(report, "annotated", lambda: annotator.write(report.signals))
+            notes: list[str] = []
+            _save(report, "annotated", lambda: annotator.write(report.signals, notes))
+            for note in notes:
+                _tell(f"{report.name}: {note}")
         if png := report.png:
             _save(report, "drew", lambda: write_picture(png, report.name, self.out))
         for error in report.errors:
@@ -121,17 +98,3 @@ def _save(report: Report, verb: str, write: Callable[[], Path]) -> None:
 
 def _tell(message: str) -> None:
     show(f"amrkit: {printable(message)}", message=True)
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """Drop repeats, such as the two files of a SigMF pair that ``*`` matches."""
-    chosen: dict[str, str] = {}
-    for name in names:
-        try:
-            metadata = find_metadata(Path(name))
-        except (OSError, ValueError):
-            metadata = None
-        key = os.path.abspath(metadata or name)
-        if key not in chosen or metadata == Path(name):
-            chosen[key] = name
-    return list(chosen.values())

@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "files",
         nargs="+",
         metavar="FILE",
-        help="SigMF, WAV, .npy or raw samples; - for standard input",
+        help="SigMF, WAV, .npy, .mat or raw samples; a folder of them; - for standard input",
     )
     parser.add_argument("--model", metavar="M", help="a model from `amrkit enroll`")
     add_input_options(parser)
@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="DIR", help="the folder for those pictures (default: the current one)")
 
     add = parser.add_argument_group("many files").add_argument
-    add("--jobs", type=int, metavar="N", help="processes (default: all cores, if it pays)")
+    add("--jobs", type=int, metavar="N", help="processes (default: one per core)")
     add("--scheduler", metavar="ADDRESS", help="a Dask cluster whose workers can read the files")
 
 
@@ -77,6 +77,7 @@ def run(args: argparse.Namespace) -> int:
     """Classify the files. Return 1 if any of them failed."""
     from amrkit.cli.batch import Batch
     from amrkit.cli.survey import Request
+    from amrkit.recordings.listing import list_recordings
     from amrkit.recordings.opening import is_pipe
     from amrkit_core.workers import check_jobs
 
@@ -95,5 +96,5 @@ def run(args: argparse.Namespace) -> int:
         if not os.access(out, os.W_OK):
             raise ValueError(f"cannot write pictures into {out.resolve()}; choose another --out")
     batch = Batch(request, args.json, out)
-    batch.run(args.files, args.jobs, args.scheduler)
+    batch.run(list_recordings(args.files, bool(args.format)), args.jobs, args.scheduler)
     return int(batch.n_failed > 0)

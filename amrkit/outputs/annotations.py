@@ -1,9 +1,7 @@
 """Writing signals into SigMF metadata, beside whatever the user has there."""
 
-import json
-import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,15 +9,14 @@ from typing import Any
 from amrkit.receiver.signals import Signal
 from amrkit.recordings import Recording
 from amrkit.recordings.archive import Archive
-from amrkit.recordings.recording import Layout
-from amrkit.recordings.sigmf import DATA, META, Metadata, is_archive
+from amrkit.recordings.sigmf import Metadata, is_archive
 from amrkit_core.faults import reading
 from amrkit_core.files import atomic_write
 
+from . import companions
 from .text import quantity
 
 GENERATOR = "amrkit"
-_DESCRIPTION = "Written by amrkit classify --annotate"
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_OID, GENERATOR)
 _BOX = ("core:sample_start", "core:sample_count", "core:freq_lower_edge", "core:freq_upper_edge")
 
@@ -32,41 +29,44 @@ class Annotator:
     ----------
     path : Path
         Its metadata or archive or, if it has neither, its samples.
-    sample_rate : float or None
+    sample_rate, center : float or None
+        In Hz.
     companion : Metadata or None
         What describes it, if it has no metadata of its own.
     """
 
     path: Path
     sample_rate: float | None
+    center: float | None
     companion: Metadata | None = None
 
     @classmethod
     def of(cls, recording: Recording) -> "Annotator":
         """Return the annotator of `recording`, or say at once why it cannot have one."""
+        tuning = recording.sample_rate, recording.center_frequency
         if path := recording.metadata_path:
+            annotator = cls(path, *tuning)
             with reading(recording.name):
-                Metadata.load(path).segments("annotations")
-                if not path.stat().st_mode & 0o222:  # replacing it would ignore its permissions
-                    raise ValueError("it is read-only, so it cannot be annotated")
-            return cls(path, recording.sample_rate)
+                annotator._current()[1].segments("annotations")
+            return annotator
         layout = recording.layout
         if layout is None or layout.encoding.datatype is None:
             raise ValueError(
                 f"{recording.name}: SigMF cannot describe these samples, so they cannot be "
                 "annotated; that takes a file of interleaved 8, 16 or 32-bit integers or of floats"
             )
-        return cls(layout.path, recording.sample_rate, _describe(recording, layout))
+        return cls(layout.path, *tuning, companions.describe(recording, layout))
 
-    def write(self, signals: Iterable[Signal]) -> Path:
+    def write(self, signals: Iterable[Signal], notes: list[str] | None = None) -> Path:
         """Replace the annotations of earlier runs by those of `signals`. Return the file.
 
         An annotation that the user wrote or changed stays, and no other is put on its box.
+        Whatever the user should know of the result is added to `notes`.
         """
         path, metadata = self._current()
         with reading(path):
             before = metadata.to_bytes()
-            self._merge(metadata, signals)
+            self._merge(metadata, signals, [] if notes is None else notes)
             contents = metadata.to_bytes()
         if contents == before and path.exists() and not self.companion:
             return path
@@ -80,75 +80,43 @@ class Annotator:
 
     def _current(self) -> tuple[Path, Metadata]:
         """Return the file to write, and the metadata to start from."""
-        if self.companion is None:
-            with reading(self.path):
-                return self.path, Metadata.load(self.path)
-        short, long = self.path.with_suffix(META), Path(f"{self.path}{META}")
-        for path in (long, short):
-            if metadata := _metadata_of(self.path, path):
-                if metadata.fields.get("core:description") == _DESCRIPTION:
-                    _update(metadata, self.companion)
-                return path, metadata
-        for path in (short, long):
-            other_data = path.with_suffix(DATA)
-            if not os.path.lexists(path) and (other_data == self.path or not other_data.exists()):
-                return path, self.companion
-        raise ValueError(f"{long} belongs to another recording; move it to annotate {self.path}")
+        with reading(self.path):
+            if self.companion is None:
+                path, metadata = self.path, Metadata.load(self.path)
+            else:
+                path, metadata = companions.current(self.path, self.companion)
+        if path.exists() and not path.stat().st_mode & 0o222:  # replacing it would ignore that
+            raise ValueError(f"{path.name} is read-only, so it cannot be annotated")
+        return path, metadata
 
-    def _merge(self, metadata: Metadata, signals: Iterable[Signal]) -> None:
-        if self.sample_rate and not metadata.tuning()["sample_rate"]:
+    def _tune(self, metadata: Metadata, kept: list[dict[str, Any]]) -> Iterator[str]:
+        """Write the rate and centre where the metadata has none. Yield notes on what stays."""
+        stored = metadata.tuning()
+        if self.sample_rate and not stored["sample_rate"]:
             metadata.fields["core:sample_rate"] = self.sample_rate
+        for key, ours in (("sample_rate", self.sample_rate), ("center_frequency", self.center)):
+            if ours and stored[key] and ours != stored[key]:
+                what = f"{key.replace('_', ' ')} of {quantity(stored[key], 'Hz', 10)}"
+                yield f"its metadata keeps its own {what}, which the annotations follow"
+        if not self.center or stored["center_frequency"] or any(c for _, c in stored["retunings"]):
+            return
+        edges = [edge for item in kept if isinstance(edge := item.get(_BOX[2]), int | float)]
+        if any(abs(edge) < abs(edge - self.center) for edge in edges):
+            yield "the centre frequency is not written, since your annotations are offsets from it"
+            return
+        captures = metadata.segments("captures") or [{"core:sample_start": metadata.offset}]
+        metadata.document["captures"] = [c | {"core:frequency": self.center} for c in captures]
+
+    def _merge(self, metadata: Metadata, signals: Iterable[Signal], notes: list[str]) -> None:
+        kept = [item for item in metadata.segments("annotations") if not _is_untouched(item)]
+        notes += self._tune(metadata, kept)
         # Edges follow the metadata's own rate and centre, by which viewers will draw them.
         described = Recording(lambda: iter(()), 0, False, **metadata.tuning())
-        kept = [item for item in metadata.segments("annotations") if not _is_untouched(item)]
         taken = {_box(item) for item in kept if item.get("core:generator") == GENERATOR}
         new = (_annotation(signal, described, metadata.offset) for signal in signals)
         metadata.document["annotations"] = kept + [item for item in new if _box(item) not in taken]
         metadata.document["annotations"] = metadata.segments("annotations")
         metadata.document.setdefault("captures", [])
-
-
-def _describe(recording: Recording, layout: Layout) -> Metadata:
-    """Return metadata that points into a file of another format."""
-    captures: list[dict[str, Any]] = []
-    position = sample = 0
-    for offset, length in layout.spans:
-        captures.append({"core:sample_start": sample})
-        if recording.center_frequency is not None:
-            captures[-1]["core:frequency"] = recording.center_frequency
-        if offset > position:
-            captures[-1]["core:header_bytes"] = offset - position
-        count = length // layout.encoding.sample_bytes
-        position, sample = offset + count * layout.encoding.sample_bytes, sample + count
-    fields: dict[str, Any] = {
-        "core:version": "1.2.0",
-        "core:description": _DESCRIPTION,
-        "core:dataset": layout.path.name,
-        "core:datatype": layout.encoding.datatype,
-        "core:num_channels": layout.encoding.n_channels,
-        "core:trailing_bytes": layout.path.stat().st_size - position,
-    }
-    if recording.sample_rate:
-        fields["core:sample_rate"] = recording.sample_rate
-    return Metadata({"global": fields, "captures": captures, "annotations": []})
-
-
-def _update(metadata: Metadata, fresh: Metadata) -> None:
-    """Correct an earlier run's description, whose --format or --sample-rate may have been wrong."""
-    metadata.fields.update(fresh.fields)
-    captures = metadata.segments("captures")
-    if len(captures) == len(fresh.document["captures"]):
-        for capture, facts in zip(captures, fresh.document["captures"], strict=True):
-            capture.update(facts)
-
-
-def _metadata_of(data: Path, path: Path) -> Metadata | None:
-    """Return the metadata at `path` if it can be read and describes `data`."""
-    try:
-        metadata = Metadata.load(path)
-    except (OSError, ValueError):
-        return None
-    return metadata if metadata.fields.get("core:dataset") == data.name else None
 
 
 def _annotation(signal: Signal, described: Recording, first_index: int) -> dict[str, Any]:
@@ -174,13 +142,9 @@ def _annotation(signal: Signal, described: Recording, first_index: int) -> dict[
 
 
 def _fingerprint(item: dict[str, Any]) -> str:
-    """Return a UUID of the contents, which survives 5.0 being saved again as 5."""
-    contents = {
-        key: int(value) if isinstance(value, float) and value.is_integer() else value
-        for key, value in item.items()
-        if key != "core:uuid"
-    }
-    return str(uuid.uuid5(_NAMESPACE, json.dumps(contents, sort_keys=True)))
+    """Return a UUID of the contents."""
+    contents = {key: value for key, value in item.items() if key != "core:uuid"}
+    return str(uuid.uuid5(_NAMESPACE, companions.canonical_json(contents)))
 
 
 def _is_untouched(item: dict[str, Any]) -> bool:

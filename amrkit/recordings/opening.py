@@ -13,16 +13,19 @@ from numpy.typing import NDArray
 
 from amrkit_core.faults import reading
 
-from . import sigmf
+from . import headers, sigmf
 from .encoding import Encoding
-from .names import RAW_FORMATS, datatype_in_name, tuning_in_name
+from .matlab import open_matlab
+from .names import RAW_FORMATS, datatype_in_name, format_name, tuning_in_name
 from .npy import describe_npy, open_npy
+from .plausibility import likelier_datatype, pieces_of
 from .recording import Layout, Recording
 
-_AUDIO_SUFFIXES = (".wav", ".wave", ".rf64", ".w64", ".flac", ".ogg", ".aif", ".aiff")
+KINDS_BY_SUFFIX = {".npy": headers.NUMPY, ".mat": headers.MATLAB} | dict.fromkeys(
+    (".wav", ".wave", ".rf64", ".w64", ".flac", ".ogg", ".aif", ".aiff", ".mp3"), headers.AUDIO
+)
 _PACKED_SUFFIXES = (".gz", ".xz", ".bz2", ".zst", ".zip", ".7z")
-_SELF_DESCRIBED = ("wav", "npy", "sigmf")
-_MAGIC_BYTES = 12
+_SELF_DESCRIBED = ("wav", "npy", "sigmf", "mat")
 _FORMATS = "cu8 (rtl_sdr), cs8 (HackRF), cs16, cf32 (GNU Radio) or a SigMF datatype such as ri16_le"
 
 
@@ -39,11 +42,11 @@ def open_recording(
     Parameters
     ----------
     path : path-like
-        SigMF, WAV, .npy or headerless samples; a named pipe; or ``"-"`` for standard input.
+        SigMF, WAV, .npy, .mat or headerless samples; a named pipe; or ``"-"`` for standard input.
     format : str, optional
         Of headerless samples, such as ``"cu8"``. It overrides the extension, but not a header.
     sample_rate, center_frequency : float, optional
-        In Hz. They override the file's metadata, which overrides its name.
+        In Hz. They override the file's SigMF metadata, its header and its name, in that order.
     channel : int, optional
         Of several, counted from 0. By default two real channels are I and Q.
 
@@ -88,16 +91,17 @@ def parse_format(format: str | None) -> str | None:
         raise ValueError(f"unknown format {format!r}; choose {_FORMATS}") from None
 
 
-def _container(magic: bytes) -> str | None:
-    if magic[:4] in (b"RIFF", b"RF64") and magic[8:12] == b"WAVE":
-        return "wav"
-    return "npy" if magic.startswith(b"\x93NUMPY") else None
-
-
 def _raw_encoding(datatype: str | None, channel: int | None) -> Encoding:
     if datatype is None:
         raise ValueError(f"its format is unknown; give --format with {_FORMATS}")
     return Encoding.from_datatype(datatype, channel=channel)
+
+
+def _doubts(pieces: list[bytes], encoding: Encoding) -> list[str]:
+    """Return a sentence on raw bytes, if they clearly have another format."""
+    said = encoding.datatype or ""
+    likely = likelier_datatype(pieces, said)
+    return [f"its bytes look like {format_name(likely)}, not {format_name(said)}"] if likely else []
 
 
 def _open_file(path: Path, datatype: str | None, channel: int | None) -> Recording:
@@ -111,19 +115,43 @@ def _open_file(path: Path, datatype: str | None, channel: int | None) -> Recordi
     if sigmf.is_archive(path):
         return sigmf.open_archive(path, channel)
     with path.open("rb") as file:
-        container = _container(file.read(_MAGIC_BYTES))
-    if container == "npy" or (suffix == ".npy" and not container and not datatype):
-        return open_npy(path, channel)
-    if container == "wav" or (suffix in _AUDIO_SUFFIXES and not datatype):
-        from .wav import open_audio, open_wav
-
-        return (open_wav if container else open_audio)(path, channel)
+        kind = headers.identify(file.read(headers.HEADER_BYTES))
     if suffix in _PACKED_SUFFIXES:
-        raise ValueError("it is compressed; unpack it, or pipe its samples to standard input")
-    if suffix == sigmf.DATA and not datatype:
+        kind = kind or headers.PACKED
+    if not datatype or suffix == ".mp3":  # which has no header to tell it by
+        kind = kind or KINDS_BY_SUFFIX.get(suffix)
+    companion = sigmf.find_companion(path)
+    if kind in headers.READABLE:
+        recording = _open_container(kind, path, channel)
+    elif companion and not datatype:  # which may tell of a header that is not known here
+        return replace(sigmf.open_pair(companion, channel), metadata_path=None)
+    elif kind:
+        raise headers.refusal(kind)
+    else:
+        recording = _open_raw(path, datatype, channel)
+    if not companion:
+        return recording
+    tuning = sigmf.Metadata.load(companion).tuning()
+    return replace(recording, **{key: value for key, value in tuning.items() if value})
+
+
+def _open_container(kind: str, path: Path, channel: int | None) -> Recording:
+    if kind in (headers.NUMPY, headers.MATLAB):
+        return (open_npy if kind == headers.NUMPY else open_matlab)(path, channel)
+    from .wav import open_audio, open_wav
+
+    return (open_wav if kind == headers.WAV else open_audio)(path, channel)
+
+
+def _open_raw(path: Path, datatype: str | None, channel: int | None) -> Recording:
+    """Bytes that contradict the file's name stop the reading; a given `datatype` is obeyed."""
+    if path.suffix.lower() == sigmf.DATA and not datatype:
         raise ValueError(f"{path.stem}{sigmf.META} is missing; restore it, or give --format")
     encoding = _raw_encoding(datatype or datatype_in_name(path), channel)
-    return Layout(path, encoding, [(0, status.st_size)]).recording()
+    doubts = _doubts(pieces_of(path), encoding)
+    if doubts and not datatype:
+        raise ValueError(f"{doubts[0]} as its name says; give the right one with --format")
+    return Layout(path, encoding, [(0, path.stat().st_size)]).recording(notes=tuple(doubts))
 
 
 class _Rewound(io.RawIOBase):
@@ -140,23 +168,28 @@ class _Rewound(io.RawIOBase):
 
 
 def _open_stream(source: IO[bytes], datatype: str | None, channel: int | None) -> Recording:
-    magic = source.read(_MAGIC_BYTES)
-    if not magic:
+    start = source.read(headers.HEADER_BYTES)
+    if not start:
         raise ValueError("it holds no samples")
-    stream = io.BufferedReader(_Rewound(magic, source))
-    container = _container(magic)
-    if container == "wav":
+    stream = io.BufferedReader(_Rewound(start, source))
+    kind, notes = headers.identify(start), []
+    if kind == headers.WAV:
         from .wav import open_wav_stream
 
         return open_wav_stream(stream, channel)
-    if container == "npy":
+    if kind == headers.NUMPY:
         encoding, _, planar = describe_npy(stream, channel)
         if planar:
             raise ValueError("an array with all of I before Q cannot be piped; give its name")
+    elif kind in headers.READABLE:
+        raise ValueError(f"it is {kind}, which cannot be read from a pipe; give the file's name")
+    elif kind:
+        raise headers.refusal(kind)
     else:
         encoding = _raw_encoding(datatype, channel)
+        notes = _doubts([start], encoding)
 
     def chunks() -> Iterator[NDArray[Any]]:
         return encoding.read(stream)
 
-    return Recording.encoded(chunks, encoding, None)
+    return Recording.encoded(chunks, encoding, None, notes=tuple(notes))

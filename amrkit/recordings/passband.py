@@ -7,26 +7,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .stereo import mono_channel
+
 _EVIDENCE = 1 << 18  # samples whose spectrum tells passband from baseband
 
 Samples = Iterator[NDArray[Any]]
+Part = Callable[[NDArray[Any]], NDArray[Any]]
 
 
 def detect_passband(
-    chunks: Callable[[], Samples], repeatable: bool
+    chunks: Callable[[], Samples], repeatable: bool, is_stereo: bool
 ) -> tuple[Callable[[], Samples], bool]:
     """Return the chunks to use, and whether they are real.
 
     They are real if Q or I is constant, or one repeats the other, throughout. Reading stops at
     the first chunk that disproves this, which is usually the first. A pipe, which is not
-    `repeatable`, is judged by its start.
+    `repeatable`, is judged by its start. If the two were stored as channels, `is_stereo`, it is
+    enough that they hold the same audio but for gain, delay and hiss.
     """
+
+    def examine(opened: Callable[[], Samples]) -> Part | None:
+        return _real_part(opened()) or (_mono_part(opened()) if is_stereo else None)
+
     if repeatable:
-        part = _real_part(chunks())
+        part = examine(chunks)
     else:
         rest = chunks()
         start = list(itertools.islice(rest, 1))
-        part = _real_part(iter(start))
+        part = examine(lambda: iter(start))
         stream = itertools.chain(start, rest)
 
         def chunks() -> Samples:
@@ -37,7 +45,7 @@ def detect_passband(
     return lambda: (np.ascontiguousarray(part(chunk)) for chunk in chunks()), True
 
 
-def _real_part(chunks: Samples) -> Callable[[NDArray[Any]], NDArray[Any]] | None:
+def _real_part(chunks: Samples) -> Part | None:
     """Return the function that takes passband audio out of each chunk, if that is what they are."""
     no_q = no_i = same = True
     first = None
@@ -59,6 +67,22 @@ def _real_part(chunks: Samples) -> Callable[[NDArray[Any]], NDArray[Any]] | None
     return None if _is_baseband(part(np.concatenate(evidence))) else part
 
 
+def _mono_part(chunks: Samples) -> Part | None:
+    """Return the function that takes the cleaner channel, if the first sound is mono audio."""
+    evidence: list[NDArray[Any]] = []
+    for chunk in chunks:
+        if (chunk != chunk[0]).any():
+            evidence.append(chunk)
+        if sum(map(len, evidence)) >= _EVIDENCE:
+            break
+    samples = np.concatenate(evidence or [np.empty(0, np.complex64)])
+    if (channel := mono_channel(samples)) is None:
+        return None
+    part = np.imag if channel else np.real
+    has_carrier = abs(samples.mean()) > samples.std()  # AM, tuned exactly
+    return None if has_carrier or _is_baseband(part(samples)) else part
+
+
 def _is_baseband(values: NDArray[Any]) -> bool:
     """Say whether the spectrum is centred on zero, as that of simulated BPSK without a carrier.
 
@@ -69,4 +93,5 @@ def _is_baseband(values: NDArray[Any]) -> bool:
         return False
     below = np.cumsum(np.abs(np.fft.rfft(values - values.mean(dtype=np.float64))) ** 2)
     median = int(np.searchsorted(below, below[-1] / 2))
-    return bool(median < 0.15 * len(values) and below[median // 4] > below[-1] / 16)
+    quarters = np.diff(below[np.arange(5) * median // 4]) / below[-1]  # hum fills only one
+    return bool(median < 0.15 * len(values) and quarters.min() > 1 / 16)

@@ -63,6 +63,8 @@ class Recording:
         The SigMF metadata file or archive.
     layout : Layout or None
         Where the samples lie, if they lie plainly in a file.
+    is_stereo : bool
+        Whether they were stored as two real channels, which may be I and Q or audio.
     """
 
     chunks: Chunks = field(repr=False)
@@ -75,6 +77,7 @@ class Recording:
     notes: tuple[str, ...] = ()
     metadata_path: Path | None = None
     layout: Layout | None = field(default=None, repr=False)
+    is_stereo: bool = field(default=False, repr=False)
 
     @classmethod
     def from_samples(
@@ -104,7 +107,8 @@ class Recording:
                 yield to_samples(piece)
 
         is_real = array.dtype.kind != "c" and columns.shape[1] == 1
-        return cls(chunks, len(columns), is_real).tuned(sample_rate, center_frequency).examined()
+        recording = cls(chunks, len(columns), is_real, is_stereo=columns.shape[1] == 2)
+        return recording.tuned(sample_rate, center_frequency).examined()
 
     @classmethod
     def encoded(
@@ -114,7 +118,8 @@ class Recording:
         if encoding.channel is None and encoding.n_channels > (1 if encoding.is_complex else 2):
             note = f"read channel 0 of {encoding.n_channels}; choose another with --channel"
             facts["notes"] = (*facts.get("notes", ()), note)
-        return cls(chunks, n_samples, encoding.is_real, **facts)
+        is_stereo = not (encoding.is_complex or encoding.is_real)
+        return cls(chunks, n_samples, encoding.is_real, is_stereo=is_stereo, **facts)
 
     def tuned(self, sample_rate: float | None, center_frequency: float | None) -> "Recording":
         """Return this recording with whichever of the two values is given."""
@@ -130,7 +135,7 @@ class Recording:
         """Return this recording as real if its I and Q turn out to hold one real signal."""
         if self.is_real:
             return self
-        chunks, is_real = detect_passband(self.chunks, repeatable=self.n_samples is not None)
+        chunks, is_real = detect_passband(self.chunks, self.n_samples is not None, self.is_stereo)
         return replace(self, chunks=chunks, is_real=is_real)
 
     def center_at(self, sample: int) -> float | None:

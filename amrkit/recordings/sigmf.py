@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any
 
@@ -111,7 +112,15 @@ class Metadata:
         raise ValueError(f"its samples are missing: there is no {names[0]} beside it")
 
     def _start(self, capture: dict[str, Any]) -> int:
-        return max(0, whole_number(capture, "core:sample_start") - self.offset)
+        return whole_number(capture, "core:sample_start") - self._origin
+
+    @cached_property
+    def _origin(self) -> int:
+        """Captures count from `offset` or, as one that starts before it shows, from 0."""
+        starts = (
+            whole_number(capture, "core:sample_start") for capture in self.segments("captures")
+        )
+        return self.offset if min(starts, default=self.offset) >= self.offset else 0
 
 
 def whole_number(fields: dict[str, Any], key: str, default: int = 0) -> int:
@@ -155,6 +164,25 @@ def find_metadata(path: Path) -> Path | None:
     else:
         return None
     return next(filter(Path.is_file, (Path(f"{stem}{s}") for s in (META, META.upper()))), None)
+
+
+def find_companion(data: Path) -> Path | None:
+    """Return the metadata beside a file of another format whose core:dataset names that file."""
+    for path in companion_names(data)[::-1]:
+        if not path.is_file():
+            continue
+        try:
+            if Metadata.load(path).fields.get("core:dataset") == data.name:
+                return path
+        except ValueError as error:
+            if json.dumps(data.name).encode() in path.read_bytes():  # a slip in correcting it
+                raise ValueError(f"{path.name} describes it, but {error}") from None
+    return None
+
+
+def companion_names(data: Path) -> tuple[Path, Path]:
+    """Return the usual name of a file's companion, and the one for when that is taken."""
+    return data.with_suffix(META), Path(f"{data}{META}")
 
 
 def open_pair(path: Path, channel: int | None) -> Recording:

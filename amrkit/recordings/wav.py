@@ -24,6 +24,9 @@ _COMPONENTS: dict[str, Any] = {
     "DOUBLE": "<f8",
 }
 _CHUNK_NAME = re.compile(rb"[\w ]{4}")
+_KNOWN_CHUNKS = (b"LIST", b"JUNK", b"auxi", b"kiwi", b"id3 ", b"ID3 ", b"cue ", b"bext", b"iXML")
+_WRAP = 1 << 32
+_AUXI_BYTES = 1 << 16
 _TAG_BYTES = 128  # an ID3 tag, which some programs append outside any chunk
 
 
@@ -113,32 +116,48 @@ def _find_samples(
 ) -> list[Span]:
     """Return the spans of samples, the first being at the file's position. Adds to `chunks`.
 
-    The declared length is believed only if a chunk, or the file's end, follows. Otherwise the
-    recorder was interrupted, or passed 4 GiB, and the samples run to the end. KiwiSDR's files
-    have many short data chunks.
+    The declared length is believed only if what follows it is chunks. Otherwise it has wrapped
+    round at 4 GiB, or the recorder was interrupted and the samples run to the end.
     """
     start = file.tell()
-    spans = [(start, min(declared, size - start))]
-    after_samples = position = start + declared + declared % 2
+    unwrapped = declared + max(0, size - start - declared) // _WRAP * _WRAP
+    for length in dict.fromkeys([declared, unwrapped]):
+        more = _spans_after(file, start + length + length % 2, size, chunks)
+        if more is not None and (length or more or b"LIST" in chunks):
+            return [(start, min(length, size - start)), *more]
+    return [(start, size - start)]
+
+
+def _spans_after(
+    file: IO[bytes], position: int, size: int, chunks: dict[bytes, bytes]
+) -> list[Span] | None:
+    """Return any more samples in the chunks from `position` on, or None if those are no chunks.
+
+    Samples may spell a name by chance, so it takes a known name, or chunks that end with the
+    file. KiwiSDR's files have many short data chunks.
+    """
+    spans, is_known = [], False
     while position + 8 <= size:
         file.seek(position)
         name, length = struct.unpack("<4sI", file.read(8))
         left = size - position - 8
-        if name == b"data":
+        if name == b"data" and (is_known or length <= left):
             spans.append((position + 8, min(length, left)))
         elif not _CHUNK_NAME.fullmatch(name) or length > left:
-            if position == after_samples and (left > _TAG_BYTES or not declared):
-                return [(start, size - start)]
             break
-        elif name == b"auxi":
-            chunks[name] = file.read(min(length, 64))
+        elif name in (b"auxi", b"LIST"):
+            chunks[name] = file.read(min(length, _AUXI_BYTES))
+        is_known |= name in _KNOWN_CHUNKS
         position += 8 + length + length % 2
-    return spans
+    return spans if size - position <= (_WRAP - 1 if is_known else _TAG_BYTES + 8) else None
 
 
 def _center_frequency(chunks: dict[bytes, bytes]) -> float | None:
-    """Read SpectraVue's chunk: two 16-byte times, each starting with its year, then the Hz."""
+    """Read SDR Console's XML, or SpectraVue's chunk: two 16-byte times, then the Hz."""
     auxi = chunks.get(b"auxi", b"")
-    if len(auxi) < 36 or auxi.lstrip(b"\xff\xfe").startswith(b"<"):  # SDR Console writes XML
-        return None
-    return float(struct.unpack_from("<I", auxi, 32)[0]) or None
+    if auxi.lstrip(b"\xff\xfe\xef\xbb\xbf").startswith(b"<"):
+        found = re.search(
+            rb'RadioCenterFreq\s*=\s*"(\d{1,15}(?:\.\d+)?)"', auxi.replace(b"\0", b"")
+        )
+        return (float(found[1]) or None) if found else None
+    return (float(struct.unpack_from("<I", auxi, 32)[0]) or None) if len(auxi) >= 36 else None

@@ -158,12 +158,6 @@ def test_workers_give_the_same_results_in_the_same_order(classify):
     assert on_workers == classify(*arguments, "--jobs", "1")
 
 
-def test_small_files_start_no_workers(classify, monkeypatch):
-    monkeypatch.delattr("amrkit.outputs.batch.run_tasks")
-    shutil.copy("a.cu8", "b.cu8")
-    assert len(classify("--json", "a.cu8", "b.cu8")[1]) == 4
-
-
 def start_live(*arguments):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     return subprocess.Popen([*COMMAND, "-", "--format", "cu8", *arguments], bufsize=0, **pipes)

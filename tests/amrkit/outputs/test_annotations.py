@@ -12,6 +12,7 @@ import soundfile
 
 from amrkit.outputs.annotations import Annotator
 from amrkit.recordings import open_recording
+from amrkit.recordings.listing import list_recordings
 
 COLUMNS = np.random.default_rng(0).integers(-9999, 9999, (2000, 2)).astype("<i2")
 SAMPLES = (COLUMNS @ [1, 1j] / 32768).astype(np.complex64)
@@ -146,3 +147,51 @@ annotator.write([])
     else:
         assert f"File too large: '{pair}'" in run.stderr
         assert sorted(os.listdir(pair.parent)) == ["a.sigmf-data", "a.sigmf-meta"]
+
+
+@pytest.mark.parametrize("options", [{}, {"sample_rate": 25e4, "center_frequency": 433e6}])
+@pytest.mark.parametrize("suffix", ["cs16", "wav"])
+def test_what_the_user_corrected_in_a_companion_is_used_and_kept(
+    tmp_path, make_signal, suffix, options
+):
+    path = tmp_path / f"a_433M_250k.{suffix}"
+    COLUMNS.tofile(path) if suffix == "cs16" else soundfile.write(path, COLUMNS, 250_000)
+    document = json.loads((companion := annotate(path, [make_signal()], **options)).read_bytes())
+    document["global"]["core:sample_rate"], document["captures"][0]["core:frequency"] = 1e6, 868e6
+    companion.write_text(json.dumps(document))
+    assert (open_recording(path).sample_rate, open_recording(path).center_frequency) == (1e6, 868e6)
+    after = json.loads(annotate(path, [make_signal()], **options).read_bytes())
+    assert (after["global"], after["captures"]) == (document["global"], document["captures"])
+    assert [item["core:freq_upper_edge"] for item in after["annotations"]] == [868.11e6]
+    assert list_recordings([str(companion), str(path)]) == [str(path)]
+
+
+def test_a_companion_remembers_the_format_and_a_slip_in_it_is_named(tmp_path, make_signal):
+    COLUMNS.tofile(path := tmp_path / "a.bin")
+    companion = annotate(path, [make_signal()], format="cs16")
+    np.testing.assert_array_equal(open_recording(path).read(), SAMPLES)
+    companion.write_text(companion.read_text().replace(",", "", 1))
+    with pytest.raises(ValueError, match=r"a\.sigmf-meta describes it, but .* not valid JSON"):
+        open_recording(path)
+
+
+def test_i_and_q_in_a_wav_are_one_complex_channel(tmp_path, make_signal):
+    soundfile.write(tmp_path / "a.wav", COLUMNS, 1_000_000)
+    fields = json.loads(annotate(tmp_path / "a.wav", [make_signal()]).read_bytes())["global"]
+    assert (fields["core:datatype"], fields["core:num_channels"]) == ("ci16_le", 1)
+
+
+@pytest.mark.parametrize(
+    ("own", "written"),
+    [({}, 915e6), ({"core:freq_lower_edge": 1e3, "core:freq_upper_edge": 2e3}, None)],
+)
+def test_a_given_centre_is_written_unless_it_would_move_the_users_boxes(
+    pair, make_signal, own, written
+):
+    pair.write_text(
+        json.dumps(json.loads(pair.read_bytes()) | {"captures": [], "annotations": [OWN | own]})
+    )
+    after = json.loads(annotate(pair, [make_signal()], center_frequency=915e6).read_bytes())
+    sigmf.validate.validate(after)
+    assert open_recording(pair).center_frequency == written
+    assert after["annotations"][0]["core:freq_lower_edge"] == (written or 0) + 9e4

@@ -133,3 +133,12 @@ def test_a_syntax_error_gives_its_line(tmp_path):
     path.write_text('{\n"global": {},\n}')
     with pytest.raises(ValueError, match=r"not valid JSON.*line \d"):
         open_recording(path)
+
+
+@pytest.mark.parametrize("first", [0, 5000])
+def test_captures_may_count_from_the_offset_or_from_the_file(tmp_path, first):
+    captures = [
+        {"core:sample_start": first + k, "core:frequency": f} for k, f in ((0, 1e8), (200, 2e8))
+    ]
+    recording = open_recording(write_pair(tmp_path, CI16.tobytes(), captures, offset=5000))
+    assert [recording.center_at(sample) for sample in (0, 199, 200)] == [1e8, 1e8, 2e8]

@@ -7,6 +7,7 @@ import pytest
 import soundfile
 
 from amrkit.recordings import open_recording
+from simulate.scenes import Emission, compose
 
 COLUMNS = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
 PCM = (COLUMNS * 32767).astype("<i2")
@@ -75,10 +76,12 @@ def test_the_header_outranks_the_name(tmp_path):
     data, name = chunk(b"data", PCM.tobytes()), "HDSDR_7100kHz_250k_RF.wav"
     auxi = chunk(b"auxi", bytes(32) + struct.pack("<I", 7_100_500) + bytes(32))
     xml = chunk(b"auxi", '<?xml version="1.0"?><Definition/>'.encode("utf-16-le"))
+    console = '<?xml version="1.0"?><Definition RadioCenterFreq="7100250" SampleRate="48000"/>'
     for chunks, center in (
         ((auxi, data), 7_100_500),
         ((data, auxi), 7_100_500),
         ((xml, data), 7.1e6),
+        ((chunk(b"auxi", console.encode("utf-16")), data), 7_100_250),
     ):
         recording = opened(tmp_path, wav(*chunks), name)
         assert (recording.sample_rate, recording.center_frequency) == (48000, center)
@@ -97,3 +100,44 @@ def test_one_of_two_channels_is_real(tmp_path):
     recording = open_recording(tmp_path / "a.wav", channel=1)
     assert recording.is_real
     np.testing.assert_array_equal(recording.read(), SAMPLES.imag)
+
+
+@pytest.mark.parametrize("length", [0, 1000, 0x80808080])
+def test_samples_that_spell_a_chunk_at_a_wrapped_length_are_samples(tmp_path, length):
+    fmt = chunk(b"fmt ", struct.pack("<HHIIHH", 1, 2, 48000, 96000, 2, 8))
+    samples = (PCM[:200] // 256 + 128).astype("u1").tobytes()
+    start = chunk(b"RIFF", b"WAVE" + fmt + chunk(b"data", samples))
+    with (tmp_path / "a.wav").open("wb") as file:
+        file.write(start + chunk(b"wxyz", b"", length))
+        file.truncate(len(start) + 2**32)
+    assert open_recording(tmp_path / "a.wav").n_samples == 2**31 + 200
+
+
+AUDIO = compose([Emission("8FSK", 0, 30_000, 0.15, 96, 30)], 30_000, rng=0).real
+HISS = np.random.default_rng(1).normal(0, AUDIO.std() / 10, 30_000)
+
+
+@pytest.mark.parametrize(
+    "channels",
+    [
+        (AUDIO, AUDIO + np.sign(HISS) / 32768),
+        (AUDIO, 0.9 * AUDIO),
+        (AUDIO, np.roll(AUDIO, 1)),
+        (AUDIO, AUDIO + HISS),
+        (AUDIO, HISS),
+        (HISS, AUDIO),
+    ],
+)
+def test_mono_audio_saved_as_stereo_is_audio(tmp_path, channels):
+    soundfile.write(tmp_path / "a.wav", np.column_stack(channels), 12_000)
+    recording = open_recording(tmp_path / "a.wav")
+    assert recording.is_real
+    np.testing.assert_allclose(recording.read(), AUDIO, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["BPSK", "QPSK", "AM-DSB", "CW", "OOK"])
+@pytest.mark.parametrize("offset", [0, 0.001, 0.125])
+def test_i_and_q_stay_complex(tmp_path, name, offset):
+    iq = compose([Emission(name, 0, 30_000, offset, 16, 30)], 30_000, rng=0)
+    soundfile.write(tmp_path / "a.wav", iq.view("f4").reshape(-1, 2), 12_000)
+    assert not open_recording(tmp_path / "a.wav").is_real
