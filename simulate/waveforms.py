@@ -1,4 +1,4 @@
-"""What a transmitter sends for each modulation, at unit power."""
+"""Frames of each modulation at unit power: a random message, and a link's settings, modulated."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from amrkit_core.dsp.oscillator import phasor
 from amrkit_core.kernels import kernel
+from simulate import modulators
 from simulate.link import Link, draw
 from simulate.modulations import MODULATIONS, Modulation
 from simulate.pulses import (
@@ -16,7 +17,6 @@ from simulate.pulses import (
     raised_cosine,
     rectangular,
     root_raised_cosine,
-    shape,
 )
 from simulate.speech import speech
 
@@ -24,9 +24,6 @@ Samples = NDArray[np.complex64]
 Rng = np.random.Generator
 
 _BLOCK = 1 << 14  # symbols drawn at a time, whose bits then stay in cache
-_SMOOTH = (
-    0.15  # roll-off of the interpolation of audio and OFDM, which leave their band's edge free
-)
 
 
 def draw_clock(link: Link, n_frames: int, n_samples: int, rng: Rng) -> Clock:
@@ -76,14 +73,11 @@ def _linear(modulation: Modulation, clock: Clock, link: Link, rng: Rng) -> Sampl
     roll_off = draw(link.roll_off, n_frames, rng)
     if link.samples_per_symbol == 1 and link.pulse == "rrc":
         # A matched filter's output, sampled at the wrong instants.
-        mistimed = shape(symbols, clock, raised_cosine, roll_off)
+        mistimed = modulators.linear(symbols, clock, raised_cosine, roll_off)
         return _unit_power(mistimed) * np.float32(np.sqrt(np.mean(np.abs(symbols) ** 2)))
     pulse = root_raised_cosine if link.pulse == "rrc" else rectangular
-    if not modulation.staggered or link.samples_per_symbol == 1:
-        return shape(symbols, clock, pulse, roll_off)
-    samples = shape(symbols, clock, pulse, roll_off)
-    samples.imag = shape(symbols, replace(clock, start=clock.start - 0.5), pulse, roll_off).imag
-    return samples
+    staggered = modulation.staggered and link.samples_per_symbol != 1
+    return modulators.linear(symbols, clock, pulse, roll_off, staggered)
 
 
 def _fsk(modulation: Modulation, clock: Clock, link: Link, rng: Rng) -> Samples:
@@ -106,12 +100,12 @@ def _unit_power(samples: NDArray) -> Samples:
 
 
 def _voice(clock: Clock, rng: Rng) -> Samples:
-    return shape(speech(len(clock.start), clock.n_symbols, rng), clock, raised_cosine, _SMOOTH)
+    return modulators.resampled(speech(len(clock.start), clock.n_symbols, rng), clock)
 
 
 def _am(clock: Clock, link: Link, rng: Rng) -> Samples:
     depth = draw(link.am_depth, len(clock.start), rng)[:, None]
-    return _unit_power(1 + depth * _voice(clock, rng).real)
+    return _unit_power(modulators.amplitude_modulated(_voice(clock, rng).real, depth))
 
 
 def _ssb(clock: Clock, link: Link, rng: Rng) -> Samples:
@@ -120,7 +114,7 @@ def _ssb(clock: Clock, link: Link, rng: Rng) -> Samples:
 
 def _fm(clock: Clock, link: Link, rng: Rng) -> Samples:
     deviation = draw(link.fm_deviation, len(clock.start), rng) * clock.step
-    return phasor(2 * np.pi * np.cumsum(deviation[:, None] * _voice(clock, rng).real, axis=1))
+    return modulators.frequency_modulated(deviation[:, None] * _voice(clock, rng).real)
 
 
 def _ofdm(clock: Clock, link: Link, rng: Rng) -> Samples:
@@ -130,10 +124,9 @@ def _ofdm(clock: Clock, link: Link, rng: Rng) -> Samples:
     carriers = np.zeros((n_frames * n_blocks, size), np.complex64)
     used = np.r_[1 : half + 1, size - half : size]
     carriers[:, used] = random_symbols(MODULATIONS["16QAM"], len(carriers), len(used), rng)
-    blocks = np.fft.ifft(carriers) * (size / np.sqrt(len(used)))
-    chips = np.hstack([blocks[:, size - prefix :], blocks]).reshape(n_frames, -1)
+    chips = modulators.ofdm_chips(carriers, prefix, len(used)).reshape(n_frames, -1)
     anywhere = replace(clock, start=clock.start + rng.integers(size + prefix, size=n_frames))
-    return shape(chips, anywhere, raised_cosine, _SMOOTH)
+    return modulators.resampled(chips, anywhere)
 
 
 def _chirp(clock: Clock, link: Link, rng: Rng) -> Samples:

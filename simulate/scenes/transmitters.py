@@ -1,4 +1,4 @@
-"""Transmitters drawn at random from the whole range met on the air."""
+"""Messages and settings for the modulators, drawn from the whole range met on the air."""
 
 from dataclasses import dataclass, replace
 
@@ -10,6 +10,7 @@ from scipy.ndimage import uniform_filter1d
 from amrkit_core.dsp.oscillator import phasor
 from simulate.link import Link
 from simulate.modulations import MODULATIONS, Modulation, square_grid
+from simulate.modulators import amplitude_modulated, frequency_modulated, linear, resampled
 from simulate.noise import gaussian
 from simulate.pulses import (
     SPAN,
@@ -108,9 +109,7 @@ def _linear(modulation: Modulation, rng: Rng) -> Transmission:
     is_square = kind < (0.5 if modulation.name == "OOK" else 0.22)
     pulse = rectangular if is_square else raised_cosine if kind > 0.93 else root_raised_cosine
     roll_off = round(rng.uniform(0.1, 0.55) if rng.random() < 0.85 else rng.uniform(0.5, 1), 2)
-    samples = shape(symbols, clock, pulse, roll_off)[0]
-    if modulation.staggered:
-        samples.imag = shape(symbols, replace(clock, start=clock.start - 0.5), pulse, roll_off).imag
+    samples = linear(symbols, clock, pulse, roll_off, modulation.staggered)[0]
     if is_square and rng.random() < 0.6:
         samples = low_pass(samples, log_uniform(0.45, 2.5, rng) / period, rng.choice([1, 2, 4, 12]))
     if rng.random() < (0.25 if len(points) <= 8 else 0.04):  # an amplifier near saturation
@@ -154,7 +153,7 @@ def _remote_control(rng: Rng) -> Transmission:
             frequency += rng.normal(0, 0.7) * pull * (warmth - warmth.mean())
     if rng.random() < 0.45:  # it restarts at any phase
         frequency[1:][np.diff(key) > 0.5] += rng.random(np.count_nonzero(np.diff(key) > 0.5))
-    samples = amplitude * phasor(2 * np.pi * np.cumsum(frequency))
+    samples = amplitude * frequency_modulated(frequency)
     bandwidth = min(1.0, 1 / period + float(np.std(frequency[np.abs(frequency) < 0.15])))
     return Transmission(samples, bandwidth, period if on_grid else None, True)
 
@@ -198,7 +197,7 @@ def _keyed_frequency(modulation: Modulation, rng: Rng) -> Transmission:
     if is_land_mobile:
         pulse = root_raised_cosine if rng.random() < 0.6 else raised_cosine
         frequency = shape(levels[None], clock, pulse, 0.2)[0].real
-        samples = phasor(np.pi * index / period * np.cumsum(frequency, dtype=float))
+        samples = frequency_modulated(index / period / 2 * frequency)
     else:
         samples = continuous_phase(levels[None], clock, index, bt)[0]
     if modulation.index and not modulation.bt and rng.random() < 0.2:  # as satellites make MSK
@@ -215,7 +214,7 @@ def _keyed_frequency(modulation: Modulation, rng: Rng) -> Transmission:
         settling = np.exp(-np.arange(len(frequency)) / (period * log_uniform(0.5, 30, rng)))
         tilt = 1 + rng.normal(0, 0.12) * frequency / np.abs(frequency).max()
         frequency = frequency + rng.normal(0, 0.4) * frequency.std() * settling * (index != 0.5)
-        samples = tilt * phasor(np.cumsum(frequency, dtype=float))
+        samples = tilt * frequency_modulated(frequency / (2 * np.pi))
     if rng.random() < (0.35 if modulation.index else 0.2):
         cutoff = (spread + 1) / period * rng.uniform(0.3 if modulation.index else 0.4, 0.8)
         samples = low_pass(samples, cutoff, rng.choice([3, 8, 30]))
@@ -231,15 +230,13 @@ def _analogue(name: str, rng: Rng) -> Transmission:
     message = programme(
         clock.n_symbols, rng, allow_noise=name == "AM-DSB" or (name == "FM" and deviation > 0.5)
     )
-    samples = shape(message[None], clock, raised_cosine, 0.15)[0]
+    samples = resampled(message[None], clock)[0]
     if name == "FM":
         audio = np.tanh(samples.real * log_uniform(0.3, 3, rng))
-        samples = phasor(
-            2 * np.pi * deviation / period * np.cumsum(audio / audio.max(), dtype=float)
-        )
+        samples = frequency_modulated(deviation / period * audio / audio.max())
     elif name == "AM-DSB":
         depth = rng.uniform(0.3, 1) if rng.random() < 0.75 else log_uniform(1, 100, rng)
-        samples = 1 + depth * samples.real + 0j
+        samples = amplitude_modulated(samples.real, depth) + 0j
     else:
         samples *= phasor(-2 * np.pi * 0.15 / period * np.arange(len(samples)))
     return Transmission(samples, width / period)
@@ -299,7 +296,7 @@ def _chirp(rng: Rng) -> Transmission:
     elif kind < 0.65:  # up and down, in turn or by the data
         down = rng.integers(2, size=sweep[-1] + 1)[sweep] if kind < 0.55 else sweep % 2
         progress = np.where(down, 1 - progress, progress)
-    samples = phasor(2 * np.pi / period * np.cumsum(progress - 0.5))
+    samples = frequency_modulated((progress - 0.5) / period)
     if kind > 0.9 and sweep[-1] > 6:  # a pulsed radar
         samples *= sweep % rng.integers(2, 4) == 0
     if rng.random() < 0.25:
