@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amrkit.receiver import Recogniser, classify, load_shipped_model
-from amrkit.receiver.train import class_rows, round_of
+from amrkit.receiver.training.naming import class_rows, round_of
 from benchmarks.receiver_accuracy import Row, answer, read_labels
 from simulate.modulations import MODULATIONS
 

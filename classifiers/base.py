@@ -1,6 +1,6 @@
 """What the classical classifiers share: labels, rejection and enrolment."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,12 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from amrkit_core.iq import as_frames
 from amrkit_core.labels import check_labels, hold_out, mark_unknown
+from amrkit_core.state import CLASSES, Array, Stored
+from amrkit_core.training_set import TrainingSet
 from classifiers.prototypes import PrototypeHead
 
 Rows = NDArray[np.float64]
 
 
-class FrameClassifier(ClassifierMixin, BaseEstimator):
+class FrameClassifier(Stored, ClassifierMixin, BaseEstimator):
     """A classifier of symbol-rate frames, with a `PrototypeHead` beside it for the open set.
 
     A subclass describes frames as rows of features, learns from those, and gives probabilities
@@ -24,7 +26,15 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_ : ndarray
         Sorted, enrolled ones included.
+    training_set_ : TrainingSet
     """
+
+    STATE: ClassVar[dict[str, Any]] = {
+        "classes": CLASSES,
+        "fitted_classes": Array("n_fitted", kinds=CLASSES.kinds),
+        "head": PrototypeHead,
+        "training_set": TrainingSet,
+    }
 
     false_reject_rate: float
 
@@ -51,6 +61,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         labels = check_labels(labels, len(frames))
         self.classes_, codes = np.unique(labels, return_inverse=True)
         self.fitted_classes_ = self.classes_
+        self.training_set_ = TrainingSet.of(frames)
         self._prepare(frames, codes)
         rows = self._describe(frames)
         self._learn(rows, codes, groups)
@@ -82,7 +93,12 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
     def enroll(self, iq: ArrayLike, labels: ArrayLike) -> Self:
         """Add classes from a few frames each, without retraining."""
         self.classes_ = self._head().enroll(self._embed(self._describe(iq)), labels).classes_
+        self.training_set_.add(iq)
         return self
+
+    def is_consistent(self) -> bool:
+        has_all = np.isin(self.fitted_classes_, self.classes_).all()
+        return bool(has_all and np.array_equal(self.classes_, self.head_.classes_))
 
     def _head(self) -> PrototypeHead:
         check_is_fitted(self, "head_")

@@ -1,14 +1,18 @@
 """Maximum likelihood with gain, phase and noise power unknown."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 
 from amrkit_core.dsp.likelihood import blind_fit
+from amrkit_core.state import Maybe
+from amrkit_core.training_set import TrainingSet
+from classifiers import hypotheses
 from classifiers.base import FrameClassifier, Rows
 from classifiers.hypotheses import DISTINCT, declared, match, offset_range, restore, store
+from classifiers.prototypes import PrototypeHead
 
 
 class LikelihoodClassifier(FrameClassifier):
@@ -36,6 +40,12 @@ class LikelihoodClassifier(FrameClassifier):
     ['32APSK']
     """
 
+    STATE: ClassVar[dict[str, Any]] = (
+        FrameClassifier.STATE
+        | hypotheses.STATE
+        | {"head": Maybe(PrototypeHead), "training_set": Maybe(TrainingSet)}
+    )
+
     def __init__(
         self,
         modulations: Any = None,
@@ -61,13 +71,22 @@ class LikelihoodClassifier(FrameClassifier):
         self.constellations_ = [store(given[label]) for label in sorted(given)]
         self.max_offset_ = self.max_offset or 0.0
         self.__dict__.pop("head_", None)
+        self.__dict__.pop("training_set_", None)
         return self
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, forgetting classes that came from the earlier ones."""
         if params.keys() & {"modulations", "max_offset"}:
-            self.__dict__.pop("constellations_", None)
+            for name in self.STATE:
+                self.__dict__.pop(f"{name}_", None)
         return super().set_params(**params)
+
+    def feature_names(self) -> list[str]:
+        return [f"evidence {k}" for k in range(len(self.constellations_))]
+
+    def is_consistent(self) -> bool:
+        has_each = len(self.constellations_) == len(self.fitted_classes_)
+        return has_each and (not hasattr(self, "head_") or super().is_consistent())
 
     def _prepare(self, frames: NDArray[Any], codes: NDArray[np.intp]) -> None:
         given = declared(self.modulations)

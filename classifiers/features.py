@@ -1,7 +1,7 @@
 """Real features of frames, from their cumulants."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,7 +9,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from amrkit_core.iq import as_frames
 from amrkit_core.kernels import kernel
+from amrkit_core.state import Stored
 from amrkit_core.threads import in_blocks
+from amrkit_core.training_set import TrainingSet
 from cumulants import CUMULANT_NAMES, extract_cumulants
 
 _DC_SHARE = 0.01
@@ -17,7 +19,7 @@ _POWERS = (0.5, 1.5, 2.0)
 _EXTENSION = ["phase^4", "phase^8", *(f"C42^{power:g}" for power in _POWERS)]
 
 
-class CumulantFeatures(TransformerMixin, BaseEstimator):
+class CumulantFeatures(Stored, TransformerMixin, BaseEstimator):
     """Turn frames into the magnitudes of their cumulants, which no carrier phase changes.
 
     Parameters
@@ -34,6 +36,8 @@ class CumulantFeatures(TransformerMixin, BaseEstimator):
         second, sixth and eighth orders, so that a combination can cancel the SNR.
     """
 
+    STATE: ClassVar[dict[str, Any]] = {"training_set": TrainingSet}
+
     def __init__(
         self, names: Sequence[str] | None = None, *, normalize: bool = True, extended: bool = False
     ) -> None:
@@ -42,7 +46,8 @@ class CumulantFeatures(TransformerMixin, BaseEstimator):
         self.extended = extended
 
     def fit(self, iq: ArrayLike, labels: ArrayLike | None = None) -> Self:
-        """Do nothing: there is nothing to learn."""
+        """Take note of the frames, on behalf of a `Pipeline`. There is nothing to learn."""
+        self.training_set_ = TrainingSet.of(as_frames(iq))
         return self
 
     def transform(self, iq: ArrayLike) -> NDArray[np.float64]:
@@ -71,6 +76,9 @@ class CumulantFeatures(TransformerMixin, BaseEstimator):
         """
         blur = np.random.default_rng(0).normal(0, _DC_SHARE, (len(features), 1))
         return features + blur * (self.get_feature_names_out() == "mean")
+
+    def feature_names(self) -> list[str]:
+        return self.get_feature_names_out().tolist()
 
     def _cumulant_names(self) -> list[str]:
         if self.names is not None:

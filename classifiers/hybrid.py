@@ -1,7 +1,6 @@
 """Likelihoods and super-cumulants, weighed together by small networks."""
 
-import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,11 +9,13 @@ from scipy.special import softmax
 from amrkit_core.checks import check_count
 from amrkit_core.dsp.likelihood import blind_fit
 from amrkit_core.labels import hold_out
-from amrkit_core.threads import one_thread
+from amrkit_core.state import Each
+from classifiers import hypotheses
 from classifiers.base import FrameClassifier, Rows
 from classifiers.calibration import fit_temperature
 from classifiers.features import CumulantFeatures
 from classifiers.hypotheses import declared, match, offset_range, restore, store
+from classifiers.network import Network
 from genetic import SuperCumulants
 
 _FEATURES = CumulantFeatures(extended=True)
@@ -48,6 +49,12 @@ class HybridClassifier(FrameClassifier):
         Divides the networks' logits; set on held-out frames.
     """
 
+    STATE: ClassVar[dict[str, Any]] = (
+        FrameClassifier.STATE
+        | hypotheses.STATE
+        | {"search": SuperCumulants, "networks": Each(Network), "temperature": float}
+    )
+
     def __init__(
         self,
         modulations: Any = None,
@@ -70,6 +77,20 @@ class HybridClassifier(FrameClassifier):
     @property
     def history_(self) -> dict[str, Rows]:
         return self.search_.history_
+
+    def feature_names(self) -> list[str]:
+        each = range(len(self.constellations_))
+        fits = [f"deficit {k}" for k in each] + ["evidence"] + [f"noise {k}" for k in each]
+        return _FEATURES.feature_names() + fits * bool(each)
+
+    def is_consistent(self) -> bool:
+        n_inputs = len(self.feature_names()) - _N_FEATURES + len(self.search_.weights_)
+        n_outputs = max(2, len(self.fitted_classes_))
+        return (
+            super().is_consistent()
+            and (self.search_.n_features_in_, self.head_.n_features_in_) == (_N_FEATURES, n_inputs)
+            and {network.maps(n_inputs, n_outputs) for network in self.networks_} == {True}
+        )
 
     def _prepare(self, frames: NDArray[Any], codes: NDArray[np.intp]) -> None:
         given = declared(self.modulations)
@@ -98,40 +119,20 @@ class HybridClassifier(FrameClassifier):
         self.networks_, logits, truth = [], [], []
         for _ in range(check_count("n_networks", self.n_networks, 1, 100)):
             kept, held = hold_out(codes, 0.15, groups=groups, rng=rng)
-            self.networks_.append(_train(inputs[kept], codes[kept], rng))
-            logits.append(_logits(self.networks_[-1], inputs[held]))
+            network = Network(
+                hidden=(12 + 2 * int(codes.max()),),
+                solver="lbfgs",
+                n_epochs=120,
+                limit=None,
+                random_state=int(rng.integers(1 << 32)),
+            )
+            self.networks_.append(network.fit(inputs[kept], codes[kept]))
+            logits.append(network.logits(inputs[held]))
             truth.append(codes[held, None] == np.arange(len(self.classes_)))
         held_logits, held_truth = np.vstack(logits), np.vstack(truth)
         self.temperature_ = fit_temperature(held_logits, held_truth) if len(held_truth) else 1.0
 
     def _probabilities(self, rows: Rows) -> Rows:
         inputs = self._embed(rows)
-        logits = np.mean([_logits(network, inputs) for network in self.networks_], axis=0)
+        logits = np.mean([network.logits(inputs) for network in self.networks_], axis=0)
         return softmax(logits / self.temperature_, axis=1)
-
-
-def _train(inputs: Rows, codes: NDArray[np.intp], rng: np.random.Generator) -> list[Rows]:
-    """Return the weights and biases of a network with one hidden layer."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.neural_network import MLPClassifier
-
-    mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
-    network = MLPClassifier(
-        (12 + 2 * int(codes.max()),),
-        solver="lbfgs",
-        alpha=min(4.0, len(codes) / 200),
-        max_iter=120,
-        random_state=int(rng.integers(1 << 32)),
-    )
-    # Threads only slow products this small.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), one_thread():
-        network.fit(((inputs - mean) / spread).astype(np.float32), codes)
-    (first, last), (first_bias, last_bias) = network.coefs_, network.intercepts_
-    if last.shape[1] == 1:  # two classes share one logit
-        last, last_bias = np.pad(last, ((0, 0), (1, 0))), np.pad(last_bias, (1, 0))
-    return [first / spread[:, None], first_bias - mean / spread @ first, last, last_bias]
-
-
-def _logits(network: list[Rows], inputs: Rows) -> Rows:
-    first, first_bias, last, last_bias = network
-    return np.maximum(inputs @ first + first_bias, 0) @ last + last_bias

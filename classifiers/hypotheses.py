@@ -7,10 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amrkit_core.dsp.likelihood import blind_fit
+from amrkit_core.state import Array, Each
 from simulate.modulations import MODULATIONS, Modulation, canonical_name, linear_modulation, resolve
 
-Stored = dict[str, Any]
+Points = dict[str, Any]
 """A constellation as plain values: "points" and "rotation"."""
+
+STATE = {
+    "constellations": Each({"points": Array("n_points", kinds="c"), "rotation": float}),
+    "max_offset": float,
+}
+"""What a classifier that weighs constellations stores of them."""
 
 _WIDEST_OFFSET = 1 / 16  # cycles per symbol; beyond it, 8PSK's line aliases
 _CLEAR_GAIN = 10  # nats, more than a search gains from noise
@@ -39,7 +46,7 @@ def match(label: Any, frames: NDArray[Any], given: dict[Any, Modulation]) -> Mod
     return candidates[int(blind_fit(sample, candidates).log_likelihood.sum(axis=0).argmax())]
 
 
-def store(modulation: Modulation) -> Stored:
+def store(modulation: Modulation) -> Points:
     """Return a linear modulation as values that a model file can hold."""
     return {
         "points": np.array(linear_modulation(modulation).points),
@@ -47,12 +54,12 @@ def store(modulation: Modulation) -> Stored:
     }
 
 
-def restore(stored: list[Stored]) -> list[Modulation]:
+def restore(stored: list[Points]) -> list[Modulation]:
     """Undo `store`."""
     return [Modulation("", "other", item["points"], item["rotation"]) for item in stored]
 
 
-def offset_range(frames: NDArray[Any], stored: list[Stored], given: float | None) -> float:
+def offset_range(frames: NDArray[Any], stored: list[Points], given: float | None) -> float:
     """Return the carrier offset to search up to: as given, or as far as the frames show one."""
     if given is not None or not stored:
         return given or 0.0

@@ -1,14 +1,16 @@
 """Nearest neighbours on cumulants and on super-cumulants."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial import KDTree
 
 from amrkit_core.checks import check_count
+from amrkit_core.state import Array
 from amrkit_core.threads import in_blocks
+from amrkit_core.training_set import repeats
 from classifiers.base import FrameClassifier, Rows
 from classifiers.features import CumulantFeatures
 from genetic import SuperCumulants
@@ -16,6 +18,33 @@ from genetic import SuperCumulants
 
 class _Neighbours(FrameClassifier):
     """A uniform vote of the nearest training frames, by Euclidean distance after `_embed`."""
+
+    STATE: ClassVar[dict[str, Any]] = FrameClassifier.STATE | {
+        "points": Array("n_frames", "n_axes"),
+        "codes": Array("n_frames", kinds="i"),
+        "n_neighbors": int,
+    }
+
+    def feature_names(self) -> list[str]:
+        return self._features().feature_names()
+
+    def is_consistent(self) -> bool:
+        return (
+            super().is_consistent()
+            and self.points_.shape[1] == self.head_.n_features_in_
+            and 0 < self.n_neighbors_ <= len(self.codes_)
+            and 0 <= self.codes_.min() <= self.codes_.max() < len(self.fitted_classes_)
+        )
+
+    def remembers(self, iq: ArrayLike) -> NDArray[np.bool_]:
+        """Return which frames are their own nearest neighbour, and so were trained on."""
+        return repeats(self._embed(self._rows(iq)), self.points_)
+
+    def _features(self) -> CumulantFeatures:
+        raise NotImplementedError
+
+    def _describe(self, iq: ArrayLike) -> Rows:
+        return self._features().transform(iq)
 
     def _remember(self, rows: Rows, codes: NDArray[np.intp], n_neighbors: Any) -> None:
         self.n_neighbors_ = min(check_count("n_neighbors", n_neighbors, 1, 100_000), len(rows))
@@ -48,6 +77,8 @@ class CumulantKNN(_Neighbours):
     n_neighbors : int
     cumulants : sequence of str, optional
         As `names` of `CumulantFeatures`.
+    normalize : bool
+        Without it, received power counts as a feature.
     false_reject_rate : float
         Of ``predict(iq, reject=True)``, on frames of known classes.
 
@@ -59,23 +90,33 @@ class CumulantKNN(_Neighbours):
     1.0
     """
 
+    STATE: ClassVar[dict[str, Any]] = _Neighbours.STATE | {
+        "mean": Array("n_features"),
+        "scaling": Array("n_features", "n_axes"),
+    }
+
     def __init__(
         self,
         n_neighbors: int = 5,
         *,
         cumulants: Sequence[str] | None = None,
+        normalize: bool = True,
         false_reject_rate: float = 0.05,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.cumulants = cumulants
+        self.normalize = normalize
         self.false_reject_rate = false_reject_rate
 
-    def _describe(self, iq: ArrayLike) -> Rows:
-        return CumulantFeatures(self.cumulants).transform(iq)
+    def is_consistent(self) -> bool:
+        return super().is_consistent() and len(self.mean_) == len(self.feature_names())
+
+    def _features(self) -> CumulantFeatures:
+        return CumulantFeatures(self.cumulants, normalize=self.normalize)
 
     def _learn(self, rows: Rows, codes: NDArray[np.intp], groups: ArrayLike | None) -> None:
         self.mean_ = rows.mean(axis=0)
-        spread = CumulantFeatures(self.cumulants).for_training(rows).std(axis=0)
+        spread = self._features().for_training(rows).std(axis=0)
         spread[spread < 1e-9] = 1
         standard = (rows - self.mean_) / spread
         # Turning to the principal axes changes no distance, and lets the tree prune far more.
@@ -112,6 +153,8 @@ class SuperCumulantKNN(_Neighbours):
         The search's fitness by generation.
     """
 
+    STATE: ClassVar[dict[str, Any]] = _Neighbours.STATE | {"search": SuperCumulants}
+
     def __init__(
         self,
         n_neighbors: int | None = None,
@@ -145,12 +188,13 @@ class SuperCumulantKNN(_Neighbours):
     def history_(self) -> dict[str, Rows]:
         return self.search_.history_
 
+    def is_consistent(self) -> bool:
+        shape = self.points_.shape[1], len(self.feature_names())
+        return super().is_consistent() and self.search_.weights_.shape == shape
+
     def _features(self) -> CumulantFeatures:
         extended = self.cumulants is None
         return CumulantFeatures(self.cumulants, normalize=self.normalize, extended=extended)
-
-    def _describe(self, iq: ArrayLike) -> Rows:
-        return self._features().transform(iq)
 
     def _learn(self, rows: Rows, codes: NDArray[np.intp], groups: ArrayLike | None) -> None:
         shared = SuperCumulants().get_params().keys() & self.get_params().keys()

@@ -1,7 +1,7 @@
 """The open-set head: class prototypes, rejection and enrolment, on any real features."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,12 +11,13 @@ from sklearn.exceptions import NotFittedError
 
 from amrkit_core.checks import check_choice, check_rate
 from amrkit_core.labels import check_labels, mark_unknown
+from amrkit_core.state import CLASSES, Array, Maybe, Stored
 from classifiers.calibration import fit_temperature
 
 _REACH = 1.5  # an enrolled class reaches this much beyond its furthest few rows
 
 
-class PrototypeHead(ClassifierMixin, BaseEstimator):
+class PrototypeHead(Stored, ClassifierMixin, BaseEstimator):
     """Nearest class mean, with a threshold beyond which a row is unknown.
 
     Parameters
@@ -42,11 +43,26 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
     counts_ : ndarray, shape (n_classes,)
         The rows behind each prototype.
     allowances_ : ndarray, shape (n_classes,)
-        Divisors of the angular score: 1, or more for an enrolled class whose rows scatter.
+        Divisors of the score: 1, or more for an enrolled class whose rows scatter.
     threshold_ : float
         Rows whose `unknown_score` exceeds it are rejected. `fit` sets it from the training rows,
         which flatters them: call `calibrate` with others.
     """
+
+    STATE: ClassVar[dict[str, Any]] = {
+        "classes": CLASSES,
+        "counts": Array("n_classes", kinds="i"),
+        "prototypes": Array("n_classes", "n_features"),
+        "allowances": Array("n_classes"),
+        "n_features_in": int,
+        "centre": Maybe(Array("n_features")),
+        "whitening": Maybe(Array("n_features", "n_features")),
+        "unknown_prototype": Maybe(Array("n_features")),
+        "temperature": float,
+        "threshold": float,
+    }
+    whitening_: NDArray[Any] | None = None
+    unknown_prototype_: NDArray[np.float64] | None = None
 
     def __init__(
         self,
@@ -71,15 +87,16 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         )
         self.n_features_in_ = rows.shape[1]
         self.prototypes_ = np.stack([rows[codes == c].mean(0) for c in range(len(self.classes_))])
+        self.allowances_ = np.ones(len(self.classes_))
         if metric == "angular":
-            self.centre_, self.allowances_ = self.prototypes_.mean(0), np.ones(len(self.classes_))
+            self.centre_ = self.prototypes_.mean(0)
         self.whitening_ = None
         if metric != "euclidean":
             floor = 0.003 if metric == "angular" else 0  # for units that no known class excites
             whitening = _whitening(rows, self.prototypes_[codes], self.shrinkage, floor)
             self.whitening_ = whitening.astype(np.float32 if metric == "angular" else np.float64)
         self.__dict__.pop("_anchors", None)
-        self.unknown_prototype_: NDArray[np.float64] | None = None
+        self.unknown_prototype_ = None
         self.temperature_ = 1.0
         return self.calibrate(rows)
 
@@ -119,13 +136,13 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         weights = np.concatenate([self.counts_, np.ones(len(rows), int)])
         sums = np.zeros((len(classes), rows.shape[1]))
         np.add.at(sums, codes, np.concatenate([self.prototypes_, rows]) * weights[:, None])
-        if self._is_angular:
-            old, new = np.split(codes, [len(self.classes_)])
-            allowances = np.ones(len(classes))
-            allowances[old] = self.allowances_
+        old, new = np.split(codes, [len(self.classes_)])
+        allowances = np.ones(len(classes))
+        allowances[old] = self.allowances_
+        if self.whitening_ is not None:  # FSOS-AMC's own head has no such thing
             for code in np.setdiff1d(new, old):
                 allowances[code] = self._allowance(self._place(rows[new == code]))
-            self.allowances_ = allowances
+        self.allowances_ = allowances
         self.counts_ = np.bincount(codes, weights).astype(int)
         self.classes_, self.prototypes_ = classes, sums / self.counts_[:, None]
         self.__dict__.pop("_anchors", None)
@@ -175,6 +192,14 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         right = predicted == check_labels(labels, len(predicted))
         return float(np.average(right, weights=sample_weight))
 
+    def is_consistent(self) -> bool:
+        is_euclidean = str(self.metric).strip().lower() == "euclidean"
+        return (
+            self.prototypes_.shape[1] == self.n_features_in_
+            and (self.whitening_ is None) == is_euclidean
+            and (hasattr(self, "centre_") or not self._is_angular)
+        )
+
     def _check(self, features: ArrayLike) -> NDArray[Any]:
         if not hasattr(self, "prototypes_"):
             raise NotFittedError("this PrototypeHead is not fitted yet; call fit first")
@@ -202,7 +227,8 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         distances = _between(points, self._anchors)
         if self.whitening_ is None:
             return distances
-        return distances / np.sqrt(1 + 1 / self.counts_)  # a mean of few rows is itself astray
+        # The mean of n rows has variance σ²/n, so distances from it are √(1 + 1/n) too long.
+        return distances / np.sqrt(1 + 1 / self.counts_)
 
     def _logits(self, distances: NDArray[np.float64]) -> NDArray[np.float64]:
         return -distances if self.whitening_ is None else -(distances**2) / (2 * self.temperature_)
@@ -211,26 +237,35 @@ class PrototypeHead(ClassifierMixin, BaseEstimator):
         other = np.zeros((len(points), 1))
         if self.unknown_prototype_ is not None:
             other = _between(points, self._place(self.unknown_prototype_[None]))
-        elif self._is_angular:
+        elif self.whitening_ is not None:
             codes = distances.argmin(1)
-            anchors = self._anchors.astype(points.dtype)[codes]
-            return distances.min(1) * _turn(points, anchors) / self.allowances_[codes]
+            turn = self._turn(points, self._anchors.astype(points.dtype)[codes])
+            return distances.min(1) * turn / self.allowances_[codes]
         if self.whitening_ is not None:
             return distances.min(1) - other[:, 0]
         return distances.min(1) + np.logaddexp.reduce(-np.hstack([other, distances]), axis=1)
 
+    def _turn(self, a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any] | float:
+        """Return one minus the cosine between each pair of rows, if the metric is angular."""
+        if not self._is_angular:
+            return 1.0
+        return 1 - np.vecdot(a, b) / (np.sqrt(np.vecdot(a, a)) * np.sqrt(np.vecdot(b, b)) + 1e-30)
+
     def _allowance(self, points: NDArray[Any]) -> float:
         """Return how much further than the threshold the class of these few `points` reaches.
 
-        Each is scored against the mean of the others; a lone one, against the classes so far.
+        Each is scored against the mean of the others. A lone one shows no spread; a network's
+        features scatter as widely as they are unfamiliar, so there its score stands in.
         """
         n = len(points)
+        if n == 1 and not self._is_angular:
+            return 1.0
         if n == 1:
             scores = self._score(points, self._distances(points))
         else:
             others = (points.sum(0) - points) / (n - 1)
             distances = np.linalg.norm(points - others, axis=1) * np.sqrt((n - 1) / n)
-            scores = distances * _turn(points, others)
+            scores = distances * self._turn(points, others)
         reach = _REACH * float(np.quantile(scores, 0.9, method="weibull"))
         return max(1.0, reach / self.threshold_) if self.threshold_ > 0 else 1.0
 
@@ -239,11 +274,6 @@ def _between(points: NDArray[Any], anchors: NDArray[Any]) -> NDArray[np.float64]
     products = points @ anchors.astype(points.dtype).T
     squares = np.vecdot(points, points)[:, None] + np.vecdot(anchors, anchors) - 2 * products
     return np.sqrt(np.maximum(squares, 0))
-
-
-def _turn(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
-    """Return one minus the cosine between each pair of rows."""
-    return 1 - np.vecdot(a, b) / (np.sqrt(np.vecdot(a, a)) * np.sqrt(np.vecdot(b, b)) + 1e-30)
 
 
 def _check_features(features: ArrayLike) -> NDArray[Any]:

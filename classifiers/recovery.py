@@ -1,26 +1,26 @@
 """Timing recovery as a scikit-learn transformer, for oversampled frames."""
 
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
-from scipy.ndimage import median_filter
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from amrkit_core.dsp.spectra import peak_position, power, runs, span
+from amrkit_core.dsp.spectra import power
+from amrkit_core.dsp.symbol_rate import FEWEST_SYMBOLS, samples_per_symbol
 from amrkit_core.dsp.timing import interpolate, symbol_times, to_symbol_grid
-from amrkit_core.iq import as_frames, unit_frames
+from amrkit_core.iq import as_frames
+from amrkit_core.state import Stored
 from amrkit_core.threads import in_blocks
+from amrkit_core.training_set import TrainingSet
 
 _BLOCK = 1 << 16  # samples per task
-_MOST_EXAMINED = 1 << 21
-_FEWEST_SYMBOLS = 4
 
 
-class SymbolRecovery(TransformerMixin, BaseEstimator):
+class SymbolRecovery(Stored, TransformerMixin, BaseEstimator):
     """Oversampled frames to one sample per symbol, by a matched filter and blind timing.
 
     The filter is a root-raised cosine of roll-off 0.35, and each frame gets its own timing.
@@ -43,6 +43,8 @@ class SymbolRecovery(TransformerMixin, BaseEstimator):
     (20, 128)
     """
 
+    STATE: ClassVar[dict[str, Any]] = {"samples_per_symbol": float, "training_set": TrainingSet}
+
     def __init__(self, samples_per_symbol: float | None = None) -> None:
         self.samples_per_symbol = samples_per_symbol
 
@@ -51,10 +53,10 @@ class SymbolRecovery(TransformerMixin, BaseEstimator):
         frames, period = as_frames(iq), self.samples_per_symbol
         frames = frames.reshape(-1, frames.shape[-1])
         if period is None:
-            period = estimate_period(unit_frames(frames[:: frames.size // _MOST_EXAMINED + 1]))
+            period = samples_per_symbol(frames)
         elif isinstance(period, bool) or not isinstance(period, Real) or not 1 <= period < np.inf:
             raise ValueError(f"samples_per_symbol must be a number from 1 up, not {period!r}")
-        self.samples_per_symbol_ = float(period)
+        self.samples_per_symbol_, self.training_set_ = float(period), TrainingSet.of(frames)
         return self
 
     def transform(self, iq: ArrayLike) -> NDArray[Any]:
@@ -65,9 +67,9 @@ class SymbolRecovery(TransformerMixin, BaseEstimator):
             return frames
         n_samples = frames.shape[-1]
         n_symbols = int(n_samples / period)
-        if n_symbols < _FEWEST_SYMBOLS:
+        if n_symbols < FEWEST_SYMBOLS:
             raise ValueError(
-                f"frames of {n_samples} samples hold fewer than {_FEWEST_SYMBOLS} symbols "
+                f"frames of {n_samples} samples hold fewer than {FEWEST_SYMBOLS} symbols "
                 f"at {period:g} samples per symbol"
             )
         rows = frames.reshape(-1, n_samples)
@@ -89,40 +91,3 @@ class SymbolRecovery(TransformerMixin, BaseEstimator):
         tags.no_validation = True
         tags.transformer_tags.preserves_dtype = []
         return tags
-
-
-def estimate_period(frames: NDArray[np.complex64]) -> float:
-    """Return the samples per symbol that frames of unit power share; 1 if not oversampled."""
-    length = min(frames.shape[1], 4096)
-    if length < 4 * _FEWEST_SYMBOLS:
-        return 1.0
-    rows = frames[:, : frames.shape[1] // length * length].reshape(-1, length)
-    rows = rows - rows.mean(axis=1, keepdims=True)
-    spectra = fft.fft(rows)
-    density = fft.fftshift(power(spectra).mean(axis=0))
-    neighbours = power(np.vecdot(rows[:, 1:], rows[:, :-1])).mean() / length**2
-    if neighbours < (1 + 6 / np.sqrt(len(rows))) / length:  # white: every sample is a symbol
-        return 1.0
-    floor = np.quantile(density, 0.1)
-    low, high = span(density - floor, 0.9)
-    width = (high - low) / length
-    # The envelope's line is clearer without the noise outside the band. Trimming the band also
-    # gives square pulses and FSK an envelope.
-    apart = np.abs((fft.fftfreq(length) - (low + high - 1) / 2 / length + 1) % 1 - 0.5)
-    envelopes = power(fft.ifft(spectra * (apart < 0.9 * width + 2 / length)))
-    envelopes -= envelopes.mean(axis=1, keepdims=True)
-    lines = power(fft.fft(envelopes, 4 * length)).mean(axis=0)
-    rise = lines / (
-        median_filter(lines, 41 + 2 * (length // 64), mode="wrap") + 1e-6 * lines.mean()
-    )
-    rise = rise[: 2 * length + 2] - 1
-    rise[: max(4 * _FEWEST_SYMBOLS, int(width * length))] = 0
-    found = runs(rise > max(6 / np.sqrt(len(rows)) + 14 / len(rows), 0.3 * rise.max()))
-    if not len(found):
-        return 1.0 if width > 0.45 else 1 / width
-    top = found[0, 0] + int(np.argmax(rise[slice(*found[0])]))
-    rate = float(peak_position(lines, top)) / (4 * length)
-    if width > 0.55 and rate < 0.49:  # below two samples per symbol, the line is an alias
-        rate = 1 - rate
-    whole = round(1 / rate)
-    return float(whole) if abs(rate - 1 / whole) < 0.2 / length else 1 / rate

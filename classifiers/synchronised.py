@@ -1,15 +1,17 @@
 """A classifier of symbols, made to take oversampled frames."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
+from amrkit_core.state import Stored
+from amrkit_core.training_set import TrainingSet
 from classifiers.recovery import SymbolRecovery
 
 
-class Synchronised(ClassifierMixin, BaseEstimator):
+class Synchronised(Stored, ClassifierMixin, BaseEstimator):
     """Put a blind matched filter and timing recovery in front of a classifier.
 
     Unlike a `Pipeline`, it passes on rejection and enrolment too.
@@ -21,6 +23,8 @@ class Synchronised(ClassifierMixin, BaseEstimator):
     samples_per_symbol : float, optional
         By default it is estimated from the training frames.
     """
+
+    STATE: ClassVar[dict[str, Any]] = {"recovery": SymbolRecovery, "classifier": Stored}
 
     def __init__(self, classifier: Any, samples_per_symbol: float | None = None) -> None:
         self.classifier = classifier
@@ -51,11 +55,22 @@ class Synchronised(ClassifierMixin, BaseEstimator):
         """Add classes from a few frames each, without retraining."""
         symbols = self._symbols(iq)
         self.classifier_.enroll(symbols, labels)
+        self.training_set_.add(iq)
         return self
+
+    def remembers(self, iq: ArrayLike) -> NDArray[Any]:
+        """Return which frames a classifier that keeps its training frames has kept."""
+        if not hasattr(self.classifier_, "remembers"):
+            return self.training_set_.holds(iq)
+        return self.classifier_.remembers(self._symbols(iq))
 
     @property
     def classes_(self) -> NDArray[Any]:
         return self.classifier_.classes_
+
+    @property
+    def training_set_(self) -> TrainingSet:
+        return self.recovery_.training_set_
 
     @property
     def weights_(self) -> dict[str, NDArray[Any]]:

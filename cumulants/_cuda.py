@@ -103,14 +103,15 @@ def cumulants(iq: Any, columns: list[int], normalize: bool) -> Any:
     if library.__name__ == "torch":
         with cuda.gpus[iq.device.index]:
             # numba works on the default stream, and torch's arrays do not name theirs.
-            library.cuda.current_stream(iq.device).synchronize()
             frames = _complex(iq.detach().resolve_conj()).contiguous()
+            library.cuda.current_stream(iq.device).synchronize()
             out = _cumulants(cuda.as_cuda_array(frames), columns, normalize)
-            cuda.synchronize()
             return library.as_tensor(out, device=iq.device)
     if library.__name__ == "cupy":
-        frames = library.ascontiguousarray(_complex(iq))
-        return library.asarray(_cumulants(cuda.as_cuda_array(frames), columns, normalize))
+        with iq.device, cuda.gpus[iq.device.id]:
+            frames = library.ascontiguousarray(_complex(iq))
+            library.cuda.get_current_stream().synchronize()
+            return library.asarray(_cumulants(cuda.as_cuda_array(frames), columns, normalize))
     frames = iq if hasattr(iq, "__cuda_ndarray__") else cuda.as_cuda_array(iq)
     if pair_axis(tuple(frames.shape), frames.dtype) is not None:
         raise ValueError("a CUDA array from neither torch nor CuPy must be complex")
@@ -152,4 +153,5 @@ def _cumulants(iq: Any, columns: list[int], normalize: bool) -> Any:
             fault = find_fault(rows[index].copy_to_host())
             raise frame_error(index, tuple(leading), fault or OUT_OF_RANGE)
         _select[grid](every, chosen, out[first : first + count])
+    cuda.synchronize()  # the caller will read the result on a stream of its own
     return out.reshape(*leading, len(columns))

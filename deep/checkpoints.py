@@ -50,8 +50,8 @@ class Checkpoint:
             raise ValueError(f"{self.path} is damaged or is not a training checkpoint") from None
         if fingerprint != self.fingerprint:
             raise ValueError(
-                f"checkpoint {self.path} belongs to a run with other frames or settings; "
-                "delete it or choose another name"
+                f"checkpoint {self.path} belongs to a run with other frames or settings, or with "
+                "other code or first weights; delete it or choose another name"
             )
 
     def restore(self, recipe: nn.Module, optimizers: list[torch.optim.Optimizer]) -> None:

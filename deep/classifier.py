@@ -1,9 +1,9 @@
 """The estimator: an encoder, its training and the open-set head."""
 
 import copy
-import hashlib
 import os
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -13,14 +13,17 @@ from sklearn.exceptions import NotFittedError
 from torch import nn
 
 from amrkit_core.checks import check_choice, check_count, check_rate
+from amrkit_core.dsp.symbol_rate import samples_per_symbol
+from amrkit_core.fingerprints import fingerprint
 from amrkit_core.iq import unit_frames
 from amrkit_core.labels import check_labels, hold_out
+from amrkit_core.state import Array, Each, Stored
+from amrkit_core.training_set import TrainingSet
 from classifiers.prototypes import PrototypeHead
 from deep.checkpoints import Checkpoint
 from deep.encoders import CNN, MSANet, MSNet, ResNet
 from deep.harmonic import HarmonicNet
 from deep.inference import Embedder, cut_windows
-from deep.period import symbol_period
 from deep.recipes import Augmented, Episodes, Recipe
 from deep.training import find_device, seeded, train
 
@@ -38,7 +41,7 @@ _HELD_OUT = 2000  # frames at most; they set a 5% false reject rate to within ab
 _PROTOTYPE_ROWS = 60_000
 
 
-class PrototypeClassifier(ClassifierMixin, BaseEstimator):
+class PrototypeClassifier(Stored, ClassifierMixin, BaseEstimator):
     """Few-shot open-set modulation recognition: a trained encoder, then nearest prototype.
 
     Frames are complex ``(n_frames, n_samples)`` or real I and Q. Their gain does not matter,
@@ -50,9 +53,11 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         "paper" is FSOS-AMC as published (Zhang et al.): MSANet, episodes with a triplet loss,
         and Euclidean distances to prototypes. "default" is `HarmonicNet`, cross-entropy
         on augmented frames, and Mahalanobis distances.
-    encoder : {"harmonic", "msanet", "msnet", "resnet", "cnn"} or torch.nn.Module, optional
+    encoder : {"harmonic", "msanet", "msnet", "resnet", "cnn"}, callable or Module, optional
         Replaces the recipe's own. A module maps float32 ``(n_frames, 2, n_samples)`` to
-        ``(n_frames, n_features)``; a copy of it is trained.
+        ``(n_frames, n_features)``. Give its class, or a function that returns one, and
+        `random_state` draws its first weights. Of a module itself a copy is trained, from the
+        weights that it has.
     steps : int, optional
         Batches or episodes. By default they follow from the number and length of the frames.
     false_reject_rate : float
@@ -79,11 +84,22 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         The length that the encoder was trained at, and the steps taken.
     """
 
+    STATE: ClassVar[dict[str, Any]] = {
+        "encoder_name": str,
+        "weights": Each(np.ndarray),
+        "head": PrototypeHead,
+        "period": float,
+        "n_samples": int,
+        "n_steps": int,
+        "threshold_offsets": Array(2, "n_lengths"),
+        "training_set": TrainingSet,
+    }
+
     def __init__(
         self,
         *,
         recipe: str = "default",
-        encoder: str | nn.Module | None = None,
+        encoder: str | Callable[[], nn.Module] | nn.Module | None = None,
         steps: int | None = None,
         false_reject_rate: float = 0.05,
         checkpoint: str | os.PathLike[str] | None = None,
@@ -120,7 +136,9 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         seed = int(np.random.default_rng(self.random_state).integers(1 << 31))
         checkpoint = None
         if self.checkpoint is not None:
-            checkpoint = Checkpoint(self.checkpoint, self._fingerprint(frames, codes, groups, seed))
+            checkpoint = Checkpoint(
+                self.checkpoint, self._fingerprint(name, frames, codes, groups, seed)
+            )
             seed = seed if checkpoint.seed is None else checkpoint.seed
         rng = np.random.default_rng(seed)
         kept, held = hold_out(codes, min(0.1, _HELD_OUT / len(codes)), groups=groups, rng=rng)
@@ -128,7 +146,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         length = min(frames.shape[1], _WINDOW)
         windows = cut_windows(frames[kept], length)[0]
         targets = np.repeat(codes[kept], len(windows) // len(kept))
-        period = symbol_period(windows, targets)
+        period = samples_per_symbol(windows)
 
         with seeded(seed):
             encoder = self._build(name, period)
@@ -157,6 +175,9 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         head = PrototypeHead(metric="euclidean" if paper else "angular", shrinkage=0.05)
         self.head_ = head.fit(embed(frames[rows]), labels[rows])
         self.encoder_name_, self._embedder = name, embed
+        # A user's module may hold more than its weights, so it is kept whole.
+        self._module = None if name else copy.deepcopy(encoder).cpu()
+        self.training_set_ = TrainingSet.of(frames)
         self.weights_ = {k: v.cpu().numpy().copy() for k, v in encoder.state_dict().items()}
         self.period_, self.n_samples_, self.n_steps_ = period, length, steps
         return self._calibrate(frames[held], labels[held])
@@ -177,6 +198,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
         """
         features = self.transform(iq)
         self.head_.enroll(features, labels)
+        self.training_set_.add(iq)
         return self
 
     def enroll_unknown(self, iq: ArrayLike, known: ArrayLike) -> Self:
@@ -219,6 +241,8 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
     def network(self) -> nn.Module:
         """Return a copy of the trained encoder, on the CPU and in evaluation mode."""
         self._check_fitted()
+        if self.encoder_name_ is None:
+            return copy.deepcopy(self._module).eval()  # type: ignore[union-attr]
         with seeded(0):
             encoder = self._build(self.encoder_name_, self.period_)
         try:
@@ -234,6 +258,13 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
     @property
     def threshold_(self) -> float:
         return self.head_.threshold_
+
+    def is_consistent(self) -> bool:
+        if not 1 <= self.period_ <= self.n_samples_ <= _WINDOW:
+            return False
+        with torch.no_grad():
+            features = self.network()(torch.ones(1, 2, self.n_samples_))
+        return features.shape[1] == self.head_.n_features_in_
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in super().__getstate__().items() if k != "_embedder"}
@@ -261,36 +292,48 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator):
             for length in (longest * eighths // 8 for eighths in (6, 4, 2, 1) if longest >= 16):
                 features = self._embed(cut_windows(frames[:, :length], length)[0])
                 threshold_offsets[length] = head.threshold_for(features) - head.threshold_
-        self.leeways_ = np.array(sorted(threshold_offsets.items()), float).T
+        self.threshold_offsets_ = np.array(sorted(threshold_offsets.items()), float).T
         return self
 
     def _threshold_offset(self, n_samples: int) -> float:
-        return float(np.interp(n_samples, *self.leeways_))
+        return float(np.interp(n_samples, *self.threshold_offsets_))
 
     def _encoder_name(self, paper: bool) -> str | None:
         """Return the key of `ENCODERS`, or None for a user's module."""
-        if isinstance(self.encoder, nn.Module):
+        if callable(self.encoder):
             return None
         default = "msanet" if paper else "harmonic"
         return check_choice("encoder", self.encoder or default, ENCODERS)
 
     def _build(self, name: str | None, period: float) -> nn.Module:
-        if name is None and isinstance(self.encoder, nn.Module):
-            return copy.deepcopy(self.encoder).cpu()
+        if name is None and callable(self.encoder):
+            return _own_encoder(self.encoder)
         name = check_choice("encoder", name, ENCODERS)
         return HarmonicNet(period) if name == "harmonic" else ENCODERS[name]()
 
     def _fingerprint(
-        self, frames: NDArray[Any], codes: NDArray[Any], groups: Any, seed: int
+        self, name: str | None, frames: NDArray[Any], codes: NDArray[Any], groups: Any, seed: int
     ) -> str:
-        """Identify a training run. Without a `random_state`, any seed is the same run."""
-        encoder = self.encoder if isinstance(self.encoder, str | None) else type(self.encoder)
-        settings = self.recipe, encoder, self.steps, None if self.random_state is None else seed
-        digest = hashlib.sha256(repr((settings, frames.shape)).encode())
-        runs = codes if groups is None else check_labels(groups, len(codes), "groups")
-        for array in (frames, codes, runs):
-            digest.update(np.ascontiguousarray(array).view(np.uint8).data)
-        return digest.hexdigest()
+        """Identify a training run by its frames, settings, code and first weights.
+
+        Without a `random_state`, any seed is the same run.
+        """
+        with seeded(0):
+            encoder = name or self._build(name, 1.0)
+        runs = None if groups is None else check_labels(groups, len(codes), "groups")
+        settings = self.recipe, self.steps, None if self.random_state is None else seed
+        return fingerprint([settings, str(torch.__version__), encoder, frames, codes, runs])
+
+
+def _own_encoder(given: Callable[..., Any]) -> nn.Module:
+    """Return a new copy of a user's module, or of what their class or factory makes."""
+    try:
+        module = given if isinstance(given, nn.Module) else given()
+    except TypeError as error:
+        raise ValueError(f"the encoder is called with no arguments, but raised: {error}") from error
+    if not isinstance(module, nn.Module):
+        raise ValueError(f"the encoder must make a torch.nn.Module, not a {type(module).__name__}")
+    return copy.deepcopy(module).cpu()
 
 
 def _count_features(encoder: nn.Module, length: int) -> int:

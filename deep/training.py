@@ -51,19 +51,19 @@ class Replayed:
 
     def __init__(self, step: Callable[[], None]) -> None:
         self.step, self.calls = step, 0
-        self.graph = torch.cuda.CUDAGraph()
+        # Left to itself, torch captures on a stream of the first device that it ever used.
+        self.graph, self.stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
 
     def __call__(self) -> None:
         self.calls += 1
         if self.calls <= _WARM_UP:
-            side = torch.cuda.Stream()
-            side.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(side):
+            self.stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(self.stream):
                 self.step()
-            torch.cuda.current_stream().wait_stream(side)
+            torch.cuda.current_stream().wait_stream(self.stream)
             return
         if self.calls == _WARM_UP + 1:
-            with torch.cuda.graph(self.graph):  # records the step without running it
+            with torch.cuda.graph(self.graph, stream=self.stream):  # records, but does not run
                 self.step()
         self.graph.replay()
 

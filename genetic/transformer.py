@@ -1,7 +1,7 @@
 """The scikit-learn face of the search."""
 
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,8 +10,10 @@ from sklearn.utils import check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from amrkit_core.state import Array, Each, Maybe, Stored
 
-class SuperCumulants(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+
+class SuperCumulants(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Learn linear combinations of features that part the classes, by a genetic search.
 
     This is the optimal weight finder of "Automatic Modulation Recognition Based on the Optimized
@@ -47,6 +49,14 @@ class SuperCumulants(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     >>> int(np.abs(model.weights_).argmax())
     1
     """
+
+    STATE: ClassVar[dict[str, Any]] = {
+        "weights": Array("n_combinations", "n_features"),
+        "mean": Array("n_features"),
+        "history": Each(Array("n_generations")),
+        "n_features_in": int,
+        "feature_names_in": Maybe(Array("n_features", kinds="O")),
+    }
 
     def __init__(
         self,
@@ -118,6 +128,9 @@ class SuperCumulants(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             numbered = [f"x{k}" for k in range(self.n_features_in_)]
             names = getattr(self, "feature_names_in_", numbered)
         return dict(zip(map(str, np.asarray(names)), self.weights_.T, strict=True))
+
+    def is_consistent(self) -> bool:
+        return len(self.mean_) == self.n_features_in_
 
     @property
     def _n_features_out(self) -> int:

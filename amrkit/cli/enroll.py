@@ -7,6 +7,7 @@ from typing import Any
 from amrkit.cli import options
 from amrkit.cli.classify import add_input_options, input_options
 from amrkit.cli.values import listed, names
+from amrkit_core.files import expand_wildcards
 from amrkit_core.terminal import printable
 
 _EXAMPLES = """\
@@ -35,17 +36,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Enrol and save."""
     from amrkit.models.file import load, save
-    from amrkit.receiver import Recogniser, enroll
+    from amrkit.receiver import Enrolment, Recogniser, enroll
     from amrkit.recordings import open_recording
+    from amrkit.recordings.listing import list_recordings
 
     model = load(args.model) if args.model else None
     in_place = bool(args.model) and args.out.exists() and args.out.samefile(args.model)
     options.check_out_file(args.out, args.force or in_place)
-    if model is None or isinstance(model, Recogniser):
+    if model is None or isinstance(model, Recogniser | Enrolment):
         if not args.label:
             raise ValueError("name the signal in these recordings with --label")
         opening: dict[str, Any] = input_options(args)
-        recordings = [open_recording(path, **opening) for path in args.files]
+        paths = list_recordings(args.files, bool(args.format))
+        recordings = [open_recording(path, **opening) for path in paths]
         model, labels = enroll(recordings, args.label, model=model), [args.label]
     else:
         labels = _enroll_frames(model, args)
@@ -60,7 +63,7 @@ def _enroll_frames(model: Any, args: argparse.Namespace) -> list[str]:
     if not hasattr(model, "enroll"):
         raise ValueError(f"{args.model} holds a {type(model).__name__}, which cannot enrol")
     added = set()
-    for path in args.files:
+    for path in expand_wildcards(args.files):
         frames = read_dataset(path, modulations=args.modulations, max_frames=args.frames)
         labels = [args.label] * len(frames) if args.label else frames.modulation.tolist()
         model.enroll(frames.iq, labels)

@@ -7,6 +7,7 @@ from typing import Any
 from amrkit.cli import options
 from amrkit.cli.sweep import repeat_command, show_result
 from amrkit.cli.values import listed, names
+from amrkit_core.files import expand_wildcards
 
 _EXAMPLES = f"""\
 {options.LISTS}
@@ -27,7 +28,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     frames = "per modulation and SNR (default: 500, or all of a data set)"
     add = options.add_frames(parser, frames, "default: 0:20:5, or all of a data set").add_argument
     add("--unknown", **listed(names, "NAME"), help="simulate these too, beside the models' classes")
-    add("--dataset", metavar="FILE", help="test on all of a RadioML or npz file")
+    add(
+        "--dataset",
+        metavar="FILE",
+        help="test on a RadioML or npz file, less any frames trained on",
+    )
     options.add_workers(parser)
 
 
@@ -37,12 +42,13 @@ def run(args: argparse.Namespace) -> int:
     from simulate import canonical_name
     from simulate.sweep import run_sweep
 
+    args.models = expand_wildcards(args.models)
     stems = [Path(path).stem for path in args.models]
     distinct = len({*stems, "bound"}) > len(stems)
     models = dict(zip(stems if distinct else args.models, map(load, args.models), strict=True))
     knowledge = set()
     for name, model in models.items():
-        if type(model).__name__ == "Recogniser" or not hasattr(model, "classes_"):
+        if hasattr(model, "judge") or not hasattr(model, "classes_"):
             raise ValueError(
                 f"{name} is not a fitted classifier of frames, as `amrkit train` writes"
             )
@@ -79,8 +85,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _training_link(models: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
+    from amrkit_core.training_set import training_set_of
+
     name, first = next(iter(models.items()))
-    link = getattr(first, "simulated_with_", None)
+    link = getattr(training_set_of(first), "link_", None)
     if link is None and not args.samples_per_symbol:
         raise ValueError(
             f"{name} does not record what its training frames were like; give --dataset, or "

@@ -62,9 +62,9 @@ class Report:
 
 @functools.lru_cache(maxsize=1)
 def _load(path: str, version: int) -> Any:
-    from amrkit.receiver.recognise.recogniser import check_model
+    from amrkit.receiver.recognise.enrolment import as_recogniser
 
-    return check_model(path)
+    return as_recogniser(path)
 
 
 def survey(

@@ -1,7 +1,6 @@
 """Compare methods over SNRs and channels, on the same frames."""
 
 import argparse
-import hashlib
 import shlex
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from amrkit.cli import options
 from amrkit.cli.values import levels, listed, names, number
-from amrkit.models.methods import METHODS, PAPER_SUPER, make_method
+from amrkit.models.methods import METHODS, PAPER_SETTINGS, make_method
 from amrkit_core.terminal import printable
 
 _EXAMPLES = f"""\
@@ -81,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
     methods = {
         name: make_method(name, oversampled=oversampled, **_params(name, args)) for name in chosen
     }
-    out = args.out or _usual_folder(args)
+    out = args.out or _usual_folder(args, methods)
     result = run_sweep(
         methods,
         out=out,
@@ -133,15 +132,15 @@ def _params(name: str, args: argparse.Namespace) -> dict[str, Any]:
         return {"progress": False, **options.given(args, "steps")}
     if name == "bound":
         return {"optional": not args.methods}
-    return PAPER_SUPER if (name, args.preset) == ("super", "paper") else {}
+    return PAPER_SETTINGS.get(name, {}) if args.preset == "paper" else {}
 
 
-def _usual_folder(args: argparse.Namespace) -> Path:
-    """The same settings give the same folder, so that running again resumes."""
-    from importlib.metadata import version
+def _usual_folder(args: argparse.Namespace, methods: dict[str, Any]) -> Path:
+    """The same settings and code give the same folder, so that running again resumes."""
+    from amrkit_core.fingerprints import fingerprint
 
     idle = ("out", "jobs", "scheduler", "quiet", "run", "words")
     settings = sorted(item for item in vars(args).items() if item[0] not in idle)
-    digest = hashlib.sha256(ascii([version("amrkit"), settings]).encode()).hexdigest()[:8]
+    digest = fingerprint([ascii(settings), methods])[:8]
     kind = args.preset or ("dataset" if args.dataset else (args.channel or ["awgn"])[0].lower())
     return Path("results", f"{kind}-{digest}")

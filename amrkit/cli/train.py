@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 from typing import Any
 
 from amrkit.cli import options
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     check_rate(params.get("false_reject_rate", 0))
     checkpoint = args.out.with_name(args.out.name + ".checkpoint")
     if METHODS[name].is_deep:
-        params |= {"checkpoint": str(checkpoint), "progress": True}
+        params |= {"checkpoint": str(checkpoint)}
     elif stray := sorted(params.keys() & {"steps", "device"}):
         raise ValueError(f"--{stray[0]} is for the deep methods, not {name}")
     settings = {"dataset": args.dataset} if args.dataset else options.frame_settings(args)
@@ -56,10 +57,11 @@ def run(args: argparse.Namespace) -> int:
     frames = _recorded(args) if args.dataset else _simulated(settings, seed)
     model = seeded_copy(model, seed)
     fit(model, frames)
+    model.training_set_.source_ = _source(args, settings, frames)
     # `evaluate` simulates frames of the same kind, unless told otherwise.
-    model.simulated_with_ = None if args.dataset else options.link_settings(settings)
+    model.training_set_.link_ = None if args.dataset else options.link_settings(settings)
     if METHODS[name].is_deep:
-        model.set_params(checkpoint=None, progress="auto", device=None)  # of this machine only
+        model.set_params(checkpoint=None, device=None)  # of this machine only
     save(model, args.out)
     if METHODS[name].is_deep:
         checkpoint.unlink(missing_ok=True)
@@ -67,6 +69,20 @@ def run(args: argparse.Namespace) -> int:
     message = f"Trained {name} on {len(frames):,} frames of {classes}; wrote {args.out}"
     print(printable(message), file=sys.stderr)
     return 0
+
+
+def _source(args: argparse.Namespace, settings: dict[str, Any], frames: Any) -> str:
+    """Return a few words on where the frames came from, with no path of this machine."""
+    from simulate.sweep.reports.text import show
+
+    if args.dataset:
+        words = [f"from {Path(args.dataset).name}"]
+    else:
+        link = {"channel": "awgn"} | options.one_condition(settings)
+        del link["n_samples"]
+        words = [f"simulated with seed {args.seed}", *(f"{k} {show(v)}" for k, v in link.items())]
+    low, high = frames.snr_db.min(), frames.snr_db.max()
+    return ", ".join(words + [f"SNR {low:g} to {high:g} dB"] * bool(low <= high))
 
 
 def _recorded(args: argparse.Namespace) -> Any:

@@ -32,17 +32,20 @@ METHODS = {
     "bound": Method("simulate.sweep:Bound", {}, "the ceiling, told gain, phase and noise power"),
 }
 
-PAPER_SUPER = {
+_PAPER_KNN = {
     "cumulants": ["C20", "C21", "C40", "C42", "C60", "C61", "C62", "C63", "C80", "C84"],
     "normalize": False,
+    "n_neighbors": 5,
+}
+_PAPER_SEARCH = {
     "n_combinations": 1,
     "n_slices": 1,
-    "n_neighbors": 5,
     "population_size": 1024,
     "n_generations": 120,
     "crossover_fraction": 0.25,
 }
-"""The settings that make `super` the method of the super-cumulant paper."""
+PAPER_SETTINGS: dict[str, dict[str, Any]] = {"knn": _PAPER_KNN, "super": _PAPER_KNN | _PAPER_SEARCH}
+"""The super-cumulant paper's method and its baseline, which differ in nothing but the search."""
 
 
 def make_method(name: str, *, oversampled: bool = False, **params: Any) -> Any:

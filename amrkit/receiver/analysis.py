@@ -75,7 +75,7 @@ def analyse(
             found = [old for old in found if not _is_backdrop(old, region)] + [finding]
         elif _is_notable(finding, found):
             if finding.verdict.modulation == NOISE:
-                finding.verdict = Verdict(UNKNOWN, features=finding.verdict.features)
+                finding.verdict = Verdict(UNKNOWN)
             found.append(finding)
     level = float(samples[:: len(samples) // 65_536 | 1].var()) if found else 0.0
     return [finding for finding in found if not _is_doubtful(finding, found, level)]

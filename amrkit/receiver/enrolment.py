@@ -8,16 +8,16 @@ import numpy as np
 
 from amrkit.receiver.analysis import Finding
 from amrkit.receiver.pipeline import as_recording, findings
+from amrkit.receiver.recognise.enrolment import Enrolment, as_recogniser, example_of, open_model
 from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
-from amrkit.receiver.recognise.recogniser import Recogniser, check_model
 from amrkit.recordings import Recording
 from simulate.modulations import MODULATIONS, canonical_name
 
 _MOST_BURSTS = 4  # from each recording
 
 
-def enroll(recordings: Iterable[Any], label: str, *, model: Any = None) -> Recogniser:
-    """Return a model that also answers `label`. The networks, and `model` itself, are unchanged.
+def enroll(recordings: Iterable[Any], label: str, *, model: Any = None) -> Enrolment:
+    """Return a model that also answers `label`. It holds the examples; `model` is unchanged.
 
     Parameters
     ----------
@@ -25,21 +25,22 @@ def enroll(recordings: Iterable[Any], label: str, *, model: Any = None) -> Recog
         About five, in each of which the signal is the one with the most energy.
     label : str
         A new name, or one enrolled before, to which these examples are added.
-    model : Recogniser or path, optional
+    model : Enrolment, Recogniser or path, optional
         By default the shipped model.
     """
     if not isinstance(label, str) or label.strip().lower() in ("", NOISE, UNKNOWN):
         raise ValueError(
             f"the label must be a name other than {NOISE} and {UNKNOWN}, not {label!r}"
         )
-    recogniser = check_model(model)
+    model = open_model(model)
+    recogniser = as_recogniser(model)
     name = canonical_name(label, strict=False)
     if name in MODULATIONS and name in recogniser.classes_:
         raise ValueError(f"the model already knows {name}; give your signal a name of its own")
     is_single = isinstance(recordings, str | os.PathLike | Recording)
     if is_single or (isinstance(recordings, np.ndarray) and recordings.ndim == 1):
         recordings = [recordings]
-    rows = []
+    examples = []
     for source in recordings:
         recording = as_recording(source)
         best: list[Finding] = []
@@ -47,10 +48,13 @@ def enroll(recordings: Iterable[Any], label: str, *, model: Any = None) -> Recog
             best = sorted([*best, finding], key=_energy, reverse=True)[:_MOST_BURSTS]
         if not best:
             raise ValueError(f"{recording.name}: there is no signal in it to enrol")
-        rows += [item.verdict.features for item in best if _is_repeat(item, best[0])]
-    if not rows:
+        rate = recording.sample_rate and recording.sample_rate / (2 if recording.is_real else 1)
+        examples += [
+            example_of(label, item.baseband, rate) for item in best if _is_repeat(item, best[0])
+        ]
+    if not examples:
         raise ValueError("no recording was given to enrol")
-    return recogniser.enrolled(np.array(rows), label)
+    return Enrolment.extending(model, examples)
 
 
 def _energy(finding: Finding) -> float:

@@ -11,7 +11,8 @@ from amrkit.receiver.analysis import Finding, analyse
 from amrkit.receiver.detect.bursts import MAX_GAP
 from amrkit.receiver.detect.detector import detect
 from amrkit.receiver.detect.regions import Region
-from amrkit.receiver.recognise.recogniser import Recogniser, check_model
+from amrkit.receiver.recognise.enrolment import as_recogniser
+from amrkit.receiver.recognise.recogniser import Recogniser
 from amrkit.receiver.signals import Signal
 from amrkit.receiver.track.emitters import Emitters
 from amrkit.recordings import Recording, open_recording
@@ -80,7 +81,7 @@ def find_signals(
     `progress` is called with the number of samples in each block that has been read.
     """
     emitters = Emitters()
-    for finding in findings(recording, check_model(model), progress):
+    for finding in findings(recording, as_recogniser(model), progress):
         signal = _report(finding, recording)
         signal.emitter = emitters.assign(signal)
         yield signal

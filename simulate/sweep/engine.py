@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-
+from amrkit_core.fingerprints import fingerprint
 from amrkit_core.terminal import printable
 from amrkit_core.workers import check_jobs
 from simulate.frames import Frames
 from simulate.sweep.bound import BOUND, NEEDS, Bound
 from simulate.sweep.finished import SweepResult
-from simulate.sweep.folder import Folder
+from simulate.sweep.fitted import provenance
+from simulate.sweep.folder import CODE, Folder
 from simulate.sweep.plan import Plan
 from simulate.sweep.presets import with_preset
 from simulate.sweep.recorded import plan_recorded
@@ -44,11 +44,13 @@ def run_sweep(
         Anything with ``fit(iq, labels)`` and ``predict(iq)``. Copies are fitted, one for each
         condition; a `random_state` left at None is set from `seed`.
     out : path, optional
-        Save there. Finished work is kept as it arrives, and the same call resumes from it.
+        Save there. Finished work is kept as it arrives, and the same call resumes from it,
+        provided that no code which it runs has changed.
     preset : {"paper", "fsos"}, optional
         Start from the settings of one of the two papers.
     fitted : bool
-        Test the estimators as they are, without training. All of a data set is then tested.
+        Test the estimators as they are, without training. All of a data set is then tested, but
+        for frames that one of amrkit's own estimators among them was trained on.
     bound : bool
         Work out the ceiling for the plots, where it applies.
     jobs, scheduler
@@ -92,17 +94,22 @@ def run_sweep(
     given = ", ".join(f"{k}={v!r}" for k, v in settings.items() if not isinstance(v, Frames))
     command = command or f"run_sweep(methods, preset={preset!r}, {given})"
     check_jobs(jobs)
-    plan = _plan(with_preset(preset, settings) if preset else settings, fitted)
+    if not isinstance(methods, Mapping) or not methods:
+        raise ValueError("methods must map at least one name to an estimator")
+    plan = _plan(with_preset(preset, settings) if preset else settings, methods if fitted else None)
     shown = _check_methods(methods, plan)
+    if fitted:
+        plan.notes[:0] = provenance(shown)
     everyone = dict(shown)
     if bound and BOUND not in shown and any(stage.told for stage in plan.stages):
         everyone[BOUND] = Bound()
 
     record = {
         "methods": list(shown),
-        **{f"method {name}": _describe(model, fitted) for name, model in everyone.items()},
+        **{f"method {name}": _describe(model) for name, model in everyone.items()},
         **plan.settings,
         "amrkit": version("amrkit"),
+        CODE: fingerprint(everyone),
     }
     folder = None if out is None else Folder(out, record, command)
 
@@ -138,21 +145,19 @@ def run_sweep(
     return result
 
 
-def _plan(settings: dict[str, Any], fitted: bool) -> Plan:
+def _plan(settings: dict[str, Any], fitted: Mapping[str, Any] | None) -> Plan:
     dataset = settings.get("dataset")
     rest = {name: value for name, value in settings.items() if name != "dataset"}
     if dataset is None:
-        return plan_simulated(trains=not fitted, **rest)
+        return plan_simulated(trains=fitted is None, **rest)
     if not isinstance(dataset, Frames):
         raise ValueError("dataset must be Frames, such as amrkit.read_dataset(path) gives")
     if stray := sorted(rest.keys() - {"unknown", "seed", "test_fraction"}):
         raise ValueError(f"{stray[0]} sets how frames are simulated, so a data set cannot take it")
-    return plan_recorded(dataset, trains=not fitted, **rest)
+    return plan_recorded(dataset, fitted=fitted, **rest)
 
 
 def _check_methods(methods: Mapping[str, Any], plan: Plan) -> dict[str, Any]:
-    if not isinstance(methods, Mapping) or not methods:
-        raise ValueError("methods must map at least one name to an estimator")
     checked = {str(name): model for name, model in methods.items()}
     for name, model in methods.items():
         if isinstance(model, Bound) != (name == BOUND):
@@ -166,19 +171,16 @@ def _check_methods(methods: Mapping[str, Any], plan: Plan) -> dict[str, Any]:
     return checked
 
 
-def _describe(model: Any, fitted: bool) -> Any:
-    """Return plain values that change when an estimator does."""
-    import joblib
-
+def _describe(model: Any) -> Any:
+    """Return an estimator's settings as plain values, for people to read."""
     if isinstance(model, list | tuple):
-        return [_describe(item, False) for item in model]
-    if isinstance(model, np.ndarray) or fitted:
-        return f"{type(model).__name__} {joblib.hash(model)}"
+        return [_describe(item) for item in model]
     if hasattr(model, "get_params") and not isinstance(model, type):
         params = model.get_params(deep=False).items()
-        return {type(model).__name__: {name: _describe(value, False) for name, value in params}}
+        return {type(model).__name__: {name: _describe(value) for name, value in params}}
     if hasattr(model, "predict") and not isinstance(model, type):
-        return {type(model).__name__: {k: _describe(v, False) for k, v in vars(model).items()}}
+        own = getattr(model, "__dict__", {}).items()
+        return {type(model).__name__: {name: _describe(value) for name, value in own}}
     if model is None or isinstance(model, str | int | float):
         return model
     return re.sub(r" at 0x\w+", "", repr(model))

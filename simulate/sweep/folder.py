@@ -9,6 +9,9 @@ from typing import Any
 
 from amrkit_core.files import atomic_write
 
+CODE = "code"
+"""The setting that holds the fingerprint of the methods and of all the code that they run."""
+
 _OURS = re.compile(
     r"(results|summary|bound|open_set|paired|timings)\.csv|report\.html|counts\.json|progress"
     r"|(accuracy|confusion|search).*\.(png|pdf)"
@@ -76,10 +79,16 @@ class Folder:
         changes = [
             f"{name} is {brief(stored.get(name))} there and {brief(wanted.get(name))} here"
             for name in dict.fromkeys([*wanted, *stored])
-            if name != "command" and json.dumps(stored.get(name)) != json.dumps(wanted.get(name))
+            if name not in ("command", "amrkit", CODE)
+            and json.dumps(stored.get(name)) != json.dumps(wanted.get(name))
         ]
         if changes:
             raise ValueError(
                 f"{self.path} holds a sweep with other settings ({'; '.join(changes)}); "
                 "repeat those to resume it, or choose another folder"
+            )
+        if stored.get(CODE) != wanted.get(CODE):
+            raise ValueError(
+                f"{self.path} holds a sweep by code or models that cannot be shown to be those "
+                "here now; choose another folder, or delete that one to run it afresh"
             )

@@ -1,7 +1,7 @@
 """The plan of a sweep over a data set."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from amrkit_core.checks import check_count
 from amrkit_core.iq import as_frames
 from amrkit_core.labels import check_labels, hold_out
+from amrkit_core.training_set import repeats, sketch
 from simulate.frames import Frames
 from simulate.modulations import canonical_name
+from simulate.sweep.fitted import seen_by
 from simulate.sweep.plan import BATCH_SAMPLES, Plan, Stage, split_classes
 
 MAX_SNRS = 200
@@ -25,9 +27,13 @@ def plan_recorded(
     unknown: str | Iterable[str] = (),
     test_fraction: float = 0.2,
     seed: int = 0,
-    trains: bool = True,
+    fitted: Mapping[str, Any] | None = None,
 ) -> Plan:
-    """Return the plan for these settings, which `run_sweep` describes."""
+    """Return the plan for these settings, which `run_sweep` describes.
+
+    Given `fitted` models, nothing is trained, and all frames that they have not seen are tested.
+    """
+    trains = fitted is None
     iq = as_frames(dataset.iq)
     if iq.ndim != 2:
         raise ValueError(f"a data set's iq must be (n_frames, n_samples), not {iq.shape}")
@@ -50,12 +56,23 @@ def plan_recorded(
     if trains:
         train, test = hold_out(strata, test_fraction, groups=frames.groups, rng=seed)
         train = train[np.isin(labels[train], known)]
-        copies = np.isin(digests[test], digests[train])
+        sketches = sketch(iq)
+        copies = repeats(sketches[test], sketches[train])
         if copies.any():
             notes.append(f"{copies.sum():,} test frames repeat training frames and are left out.")
         test = test[~copies]
         if missing := sorted(set(classes.tolist()) - set(labels[test].tolist())):
             raise ValueError(f"{missing[0]} has too few distinct frames to both train and test on")
+    elif fitted and (seen := seen_by(fitted, iq)).any():
+        test = test[~seen]
+        if not np.isin(labels[test], known).any():
+            raise ValueError(
+                f"all {seen.sum():,} frames of the known classes were used in training, so a score "
+                "on them would mislead; test on other frames"
+            )
+        notes.append(
+            f"{seen.sum():,} of {len(iq):,} frames were used in training and are left out."
+        )
 
     size, tests = max(1, BATCH_SAMPLES // max(iq.shape[1], 256)), []
     for place in range(len(snrs)):

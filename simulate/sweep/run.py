@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
+from amrkit_core.terminal import progress_bar
 from amrkit_core.workers import as_finished
 from simulate.sweep import tasks
 from simulate.sweep.bound import Bound
@@ -109,8 +109,8 @@ class Run:
                 yield s, m, estimator
 
     def _run(self, title: str, unit: str, function: Any, work: list[Any]) -> Iterator[Any]:
-        hidden = not (self.progress and work)
-        with tqdm(desc=title, unit=unit, total=len(work), disable=hidden, mininterval=0.5) as bar:
+        wanted = self.progress and bool(work)
+        with progress_bar(wanted=wanted, desc=title, unit=unit, total=len(work)) as bar:
             for finished in as_finished(function, work, *self.workers):
                 yield finished
                 bar.update()

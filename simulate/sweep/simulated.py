@@ -65,7 +65,7 @@ def plan_simulated(
         )
 
     stages = []
-    notes: dict[str, None] = {}
+    notes = dict.fromkeys(_unequal_powers(known))
     for place, condition in enumerate(conditions):
         settings = {name: value for name, value in condition.items() if name != "n_samples"}
         checked, n_samples = Link.from_options(**settings), condition["n_samples"]
@@ -149,6 +149,16 @@ def inseparable(modulations: Iterable[Modulation], link: Link) -> list[str]:
         "will find them inseparable."
         for a, b, holds, reason in cases
         if holds and {a, b} <= names
+    ]
+
+
+def _unequal_powers(modulations: list[Modulation]) -> list[str]:
+    powers = [1 if m.points is None else np.mean(np.abs(m.points) ** 2) for m in modulations]
+    if np.allclose(powers, powers[0]):
+        return []
+    return [
+        "The classes are sent at different powers, so received power gives them away. Compare "
+        "only methods that all use it (knn and super, under the paper preset) or all ignore it."
     ]
 
 

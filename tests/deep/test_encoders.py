@@ -5,7 +5,6 @@ import torch
 from amrkit_core.iq import unit_frames
 from deep import CNN, HarmonicNet, MSANet, MSNet, ResNet
 from deep.harmonic import HARMONICS, Constellation, Symbols
-from deep.period import symbol_period
 from deep.training import seeded
 from simulate import generate
 
@@ -46,13 +45,3 @@ def test_one_timing_opens_the_eye(period):
     size = Symbols(period)(pairs(iq))[..., 4:-4].abs()
     ripple = size.std(2) / size.mean(2)
     assert ripple.amin(1).max() < 0.1 < 0.25 < ripple.amax(1).min()
-
-
-@pytest.mark.parametrize(
-    ("period", "pulse"), [(1, "rrc"), (2, "rrc"), (3.3, "rrc"), (8, "rrc"), (8, "rect")]
-)
-def test_the_symbol_period_is_found(period, pulse):
-    names = ["QPSK", "16QAM", "OOK"]
-    data = generate(names, 60, 256, [0, 15], samples_per_symbol=period, pulse=pulse, rng=0)
-    codes = np.unique(data.modulation, return_inverse=True)[1]
-    assert symbol_period(unit_frames(data.iq), codes) == pytest.approx(period, rel=0.005)

@@ -1,4 +1,5 @@
 import contextlib
+import copy
 from unittest import mock
 
 import numpy as np
@@ -108,7 +109,8 @@ def test_replaying_takes_each_step_once():
     taken, capturing = [], []
 
     @contextlib.contextmanager
-    def record(graph):
+    def record(graph, stream):
+        assert stream is cuda.Stream.return_value  # made on the device in use
         capturing.append(True)
         yield
         capturing.clear()
@@ -125,3 +127,39 @@ def test_replaying_takes_each_step_once():
 @pytest.mark.parametrize("recipe", ["default", "paper"])
 def test_training_on_a_gpu(recipe):
     assert fit(recipe=recipe, steps=300, device="cuda").score(DATA.iq, DATA.modulation) > 0.9
+
+
+def network(activation="relu"):
+    source = f"""
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.mixing = torch.nn.Linear(32, 8), torch.randn(8, 8)
+    def forward(self, iq):
+        return self.layer(iq.flatten(1)).{activation}() @ self.mixing
+"""
+    exec(source, scope := {"torch": torch, "__name__": __name__})
+    return scope["Net"]
+
+
+def test_random_state_seeds_a_users_class_or_factory():
+    net = network()
+    a, b, c = (
+        fit(encoder=made, random_state=seed)
+        for made, seed in ((net, 0), (lambda: net(), 0), (net, 1))
+    )
+    assert a.threshold_ == b.threshold_ != c.threshold_
+    np.testing.assert_equal(copy.deepcopy(a).transform(DATA.iq), a.transform(DATA.iq))
+    with pytest.raises(ValueError, match=r"must make a torch\.nn\.Module, not a int"):
+        fit(encoder=lambda: 3)
+
+
+def test_a_checkpoint_is_not_resumed_by_an_edited_network_or_other_weights(tmp_path):
+    settings = {"checkpoint": tmp_path / "run", "random_state": 0}
+    first = fit(encoder=network(), **settings)
+    assert fit(encoder=network(), **settings).threshold_ == first.threshold_
+    with training.seeded(5):
+        pretrained = network()()
+    for other in network("tanh"), pretrained:
+        with pytest.raises(ValueError, match="other code or first weights"):
+            fit(encoder=other, **settings)

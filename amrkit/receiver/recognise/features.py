@@ -1,6 +1,6 @@
 """What the recogniser sees of a signal: its waveform, and its symbols at the likeliest rate."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,20 +20,32 @@ _LAGS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256])
 _CUMULANTS = ("C20", "C40", "C41", "C42", "C60", "C61", "C63", "C80")
 
 
-def waveform_features(cyclic: CyclicFeatures) -> NDArray[np.float32]:
-    """Return the features that need no symbol rate."""
-    baseband = cyclic.baseband
-    parts = _shape(cyclic), _envelope(cyclic), _frequency(cyclic), _lines(cyclic), _repeats(cyclic)
-    return _gather([*parts, _sidebands(baseband), _changes(baseband)])
+def waveform_features(cyclic: CyclicFeatures) -> dict[str, NDArray[np.float32]]:
+    """Return the groups of features that need no symbol rate."""
+    return {
+        "spectrum": _gather(_shape(cyclic)),
+        "envelope": _gather(_envelope(cyclic)),
+        "frequency": _gather(_frequency(cyclic)),
+        "lines": _gather(_lines(cyclic)),
+        "cyclic prefix": _gather(_repeats(cyclic)),
+        "sidebands": _gather(_sidebands(cyclic.baseband)),
+        "spectral change": _gather(_changes(cyclic.baseband)),
+    }
 
 
-def symbol_features(cyclic: CyclicFeatures, rate: float, points: Points) -> NDArray[np.float32]:
-    """Return the features of the symbols, read both as points and as tones."""
-    return _gather([_spacings(cyclic, rate), _points(points), _tones(*recover_tones(cyclic, rate))])
+def symbol_features(
+    cyclic: CyclicFeatures, rate: float, points: Points
+) -> dict[str, NDArray[np.float32]]:
+    """Return the groups of features of the symbols, read both as points and as tones."""
+    return {
+        "line spacing": _gather(_spacings(cyclic, rate)),
+        "constellation": _gather(_points(points)),
+        "tones": _gather(_tones(*recover_tones(cyclic, rate))),
+    }
 
 
-def _gather(groups: Iterable[Features]) -> NDArray[np.float32]:
-    values = np.concatenate([np.ravel(part) for group in groups for part in group])
+def _gather(group: Features) -> NDArray[np.float32]:
+    values = np.concatenate([np.ravel(part) for part in group])
     return np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
 
 

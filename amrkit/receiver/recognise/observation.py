@@ -8,12 +8,28 @@ from numpy.typing import NDArray
 from amrkit.receiver.channelise import Baseband
 from amrkit.receiver.recognise.cyclic import CyclicFeatures
 from amrkit.receiver.recognise.features import symbol_features, waveform_features
+from amrkit.receiver.recognise.ranker import RateRanker
 from amrkit.receiver.recognise.symbols import Points, recover_points
-from classifiers.network import Network
-from simulate.modulations import MODULATIONS
 
 NOISE, UNKNOWN = "noise", "unknown"
-CLASSES = (*(name for name in MODULATIONS if name != "CPFSK"), NOISE, UNKNOWN)
+
+# A model file lists its features, and is refused if they are not these.
+_FEATURE_GROUPS = {
+    "spectrum": 50,
+    "envelope": 57,
+    "frequency": 62,
+    "lines": 96,
+    "cyclic prefix": 8,
+    "sidebands": 10,
+    "spectral change": 12,
+    "symbol rate": 140,
+    "symbol rate odds": 1,
+    "line spacing": 15,
+    "constellation": 119,
+    "tones": 43,
+}
+FEATURE_NAMES = [f"{group} {k}" for group, size in _FEATURE_GROUPS.items() for k in range(size)]
+N_RATE_FEATURES = _FEATURE_GROUPS["symbol rate"]
 
 
 @dataclass(eq=False)
@@ -28,32 +44,16 @@ class Observation:
     features: NDArray[np.float32]
 
 
-def with_class(evidence: NDArray, name: str | None) -> NDArray:
-    """Return the `evidence` for candidate rates, with columns that name the class if known."""
-    marks = np.zeros((len(evidence), len(CLASSES)), np.float32)
-    if name in CLASSES:
-        marks[:, CLASSES.index(name)] = 1
-    return np.hstack([evidence, marks])
-
-
-def rank_rates(ranker: Network, evidence: NDArray, name: str | None) -> NDArray:
-    """Return the log-odds that each candidate is the symbol rate."""
-    return np.diff(ranker.logits(with_class(evidence, name)))[:, 0]
-
-
-def observe(baseband: Baseband, ranker: Network) -> Observation:
+def observe(baseband: Baseband, ranker: RateRanker) -> Observation:
     """Return the features of `baseband`, at the symbol rate that `ranker` prefers."""
     cyclic = CyclicFeatures(baseband)
     rates = cyclic.candidates()
     evidence = cyclic.describe(rates)
-    odds = rank_rates(ranker, evidence, None)
+    odds = ranker.log_odds(evidence, None)
     best = int(np.argmax(odds))
     rate = float(rates[best])
     points = recover_points(baseband, rate)
-    parts = (
-        waveform_features(cyclic),
-        evidence[best],
-        odds[[best]],
-        symbol_features(cyclic, rate, points),
-    )
-    return Observation(cyclic, rates, evidence, rate, points, np.concatenate(parts))
+    groups = waveform_features(cyclic) | symbol_features(cyclic, rate, points)
+    groups |= {"symbol rate": evidence[best], "symbol rate odds": odds[[best]]}
+    features = np.concatenate([groups[name] for name in _FEATURE_GROUPS])
+    return Observation(cyclic, rates, evidence, rate, points, features)

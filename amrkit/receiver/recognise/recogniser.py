@@ -4,7 +4,7 @@ import copy
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,19 @@ from sklearn.base import BaseEstimator
 
 from amrkit.receiver.channelise import Baseband
 from amrkit.receiver.recognise.features import is_featureless
-from amrkit.receiver.recognise.observation import NOISE, UNKNOWN, Observation, observe, rank_rates
+from amrkit.receiver.recognise.observation import (
+    FEATURE_NAMES,
+    N_RATE_FEATURES,
+    NOISE,
+    UNKNOWN,
+    Observation,
+    observe,
+)
 from amrkit.receiver.recognise.order import constellation_of, is_other_order, settle
+from amrkit.receiver.recognise.ranker import RateRanker
 from amrkit_core.dsp.spectra import Samples
 from amrkit_core.labels import hold_out
+from amrkit_core.state import CLASSES, Each, Stored
 from classifiers.network import Network
 from classifiers.prototypes import PrototypeHead
 from simulate.modulations import MODULATIONS
@@ -41,7 +50,6 @@ class Verdict:
     rate_odds: float = 0.0  # the log-odds that it is right
     carrier: float = 0.0
     symbols: Samples | None = None
-    features: NDArray | None = None
     is_featureless: bool = False  # whether it could pass for Gaussian noise
 
     @property
@@ -49,7 +57,7 @@ class Verdict:
         return self.modulation not in (NOISE, UNKNOWN)
 
 
-class Recogniser(BaseEstimator):
+class Recogniser(Stored, BaseEstimator):
     """Networks that rank symbol rates and name modulations, with an open-set head beside them.
 
     Parameters
@@ -60,6 +68,17 @@ class Recogniser(BaseEstimator):
         The share of simulated signals of known classes that the head calls unknown.
     random_state : int
     """
+
+    STATE: ClassVar[dict[str, Any]] = {
+        "classes": CLASSES,
+        "ranker": RateRanker,
+        "networks": Each(Network),
+        "head": PrototypeHead,
+        "unusual": float,
+        "catalogue": PrototypeHead,
+        "enrolled": Each(str),
+        "accuracy": float,
+    }
 
     def __init__(
         self,
@@ -74,7 +93,7 @@ class Recogniser(BaseEstimator):
         self.false_reject_rate = false_reject_rate
         self.random_state = random_state
 
-    def fit(self, features: NDArray, labels: NDArray, ranker: Network) -> Self:
+    def fit(self, features: NDArray, labels: NDArray, ranker: RateRanker) -> Self:
         """Learn from the features that `observe` gave with this `ranker`."""
         self.ranker_ = ranker
         self.classes_, codes = np.unique(labels, return_inverse=True)
@@ -94,7 +113,7 @@ class Recogniser(BaseEstimator):
         self.catalogue_ = PrototypeHead(false_reject_rate=0.5)
         self.catalogue_.fit(self._traits(features[known]), labels[known])
         self.catalogue_.calibrate(self._traits(unseen))
-        self.radii_: dict[str, float] = {}
+        self.enrolled_: list[str] = []
         self.accuracy_ = float(np.mean(self._chances(features[held]).argmax(axis=1) == codes[held]))
         return self
 
@@ -111,30 +130,41 @@ class Recogniser(BaseEstimator):
             verdict = Verdict(UNKNOWN)
         else:
             verdict = self._name(seen, settle(chances, seen), distance > self.unusual_)
-        verdict.features, verdict.is_featureless = seen.features, is_plain
-        if self.radii_ and verdict.modulation != NOISE:
+        verdict.is_featureless = is_plain
+        if self.enrolled_ and verdict.modulation != NOISE:
             self._prefer_enrolled(verdict, self._traits(row))
         return verdict
 
-    def enrolled(self, features: NDArray, label: str) -> Self:
-        """Return a copy that also knows `label`, from the `features` of a few examples."""
-        model, traits, n = copy.deepcopy(self), self._traits(features), len(features)
-        catalogue = model.catalogue_.enroll(traits, label)
-        own = catalogue.distances(traits)[:, catalogue.classes_ == label]
-        # Examples lie nearer their own mean than new ones will, and one alone shows no spread.
-        spread = float(np.median(own)) * np.sqrt((n + 1) / (n - 1)) if n > 1 else 0
-        radius = max(2 * spread, 0.9 * catalogue.threshold_, self.radii_.get(label, 0))
-        model.radii_[label] = float(radius)
+    def with_examples(self, examples: dict[str, list[Baseband]]) -> Self:
+        """Return a copy that also knows each label, from a few examples of it."""
+        model = copy.copy(self)
+        model.catalogue_ = copy.deepcopy(self.catalogue_)
+        model.enrolled_ = sorted({*self.enrolled_, *examples})
+        for label, basebands in examples.items():
+            features = np.array([observe(each, self.ranker_).features for each in basebands])
+            model.catalogue_.enroll(self._traits(features), label)
         return model
 
+    def feature_names(self) -> list[str]:
+        return FEATURE_NAMES
+
+    def is_consistent(self) -> bool:
+        shape = len(FEATURE_NAMES), len(self.classes_)
+        if {network.maps(*shape) for network in self.networks_} != {True}:
+            return False
+        width = self.networks_[0].weights_[-1].shape[0]
+        return (
+            self.ranker_.network_.maps(N_RATE_FEATURES + len(self.ranker_.classes_), 2)
+            and self.head_.n_features_in_ == width
+            and self.catalogue_.n_features_in_ == width + len(FEATURE_NAMES)
+            and NOISE in self.classes_
+        )
+
     def _prefer_enrolled(self, verdict: Verdict, traits: NDArray) -> None:
-        """Give `verdict` an enrolled label, if that is nearest and within its radius."""
-        distances = self.catalogue_.distances(traits)[0]
-        nearest = int(np.argmin(distances))
-        label = str(self.catalogue_.classes_[nearest])
-        if distances[nearest] < self.radii_.get(label, 0):
+        """Give `verdict` an enrolled label, if that is nearest and near enough."""
+        if (label := str(self.catalogue_.predict(traits)[0])) in self.enrolled_:
             verdict.modulation, verdict.family = label, verdict.family or "other"
-            verdict.confidence = float(self.catalogue_.predict_proba(traits)[0, nearest])
+            verdict.confidence = float(self.catalogue_.predict_proba(traits).max())
 
     def _chances(self, features: NDArray) -> NDArray:
         return np.mean([softmax(net.logits(features), axis=1) for net in self.networks_], axis=0)
@@ -161,7 +191,7 @@ class Recogniser(BaseEstimator):
         else:
             verdict = Verdict(UNKNOWN, modulation.family, min(kin, 1.0))
         if modulation.points is not None or modulation.n_tones:
-            odds = rank_rates(self.ranker_, seen.evidence, best)
+            odds = self.ranker_.log_odds(seen.evidence, best)
             verdict.rate_odds = float(odds.max())
             if verdict.rate_odds > _NO_CLOCK:
                 verdict.rate = float(seen.rates[np.argmax(odds)])
@@ -178,18 +208,3 @@ def load_shipped_model() -> Recogniser:
     from amrkit.models.file import load
 
     return load(SHIPPED_MODEL)
-
-
-def check_model(model: Any) -> Recogniser:
-    """Return the recogniser meant by None, the path of a model file, or a recogniser."""
-    from amrkit.models.file import load
-
-    if model is None:
-        return load_shipped_model()
-    model = load(model) if isinstance(model, str | Path) else model
-    if not isinstance(model, Recogniser) or not hasattr(model, "radii_"):
-        raise ValueError(
-            f"a {type(model).__name__} classifies frames, not recordings; for recordings use "
-            "the shipped model, or one that `amrkit enroll` made from it"
-        )
-    return model

@@ -9,10 +9,12 @@ from amrkit.receiver.channelise import Baseband, extract
 from amrkit.receiver.detect.detector import detect
 from amrkit.receiver.detect.regions import Region
 from amrkit.receiver.recognise.cyclic import CyclicFeatures
-from amrkit.receiver.recognise.observation import CLASSES, NOISE, observe, with_class
-from classifiers.network import Network
+from amrkit.receiver.recognise.observation import NOISE, UNKNOWN, observe
+from amrkit.receiver.recognise.ranker import RateRanker, with_class
+from simulate.modulations import MODULATIONS
 from simulate.scenes import Emission, random_scene
 
+CLASSES = (*(name for name in MODULATIONS if name != "CPFSK"), NOISE, UNKNOWN)  # CPFSK is MSK
 RATE_TOLERANCE = 0.012
 
 
@@ -77,13 +79,15 @@ def rate_examples(names: Sequence[str], seed: Sequence[int]) -> tuple[NDArray, N
             cyclic = CyclicFeatures(baseband)
             candidates = cyclic.candidates()
             # The ranker is asked both before and after the modulation is known.
-            rows.append(with_class(cyclic.describe(candidates), name if number % 2 else None))
+            rows.append(
+                with_class(cyclic.describe(candidates), name if number % 2 else None, CLASSES)
+            )
             truths.append(np.abs(candidates / rate - 1) < RATE_TOLERANCE)
     return np.vstack(rows, dtype=np.float16), np.concatenate(truths).astype(np.intp)
 
 
 def class_examples(
-    names: Sequence[str], seed: Sequence[int], ranker: Network
+    names: Sequence[str], seed: Sequence[int], ranker: RateRanker
 ) -> tuple[NDArray, NDArray]:
     """Return the recogniser's features, and the number of each row's class."""
     found = [

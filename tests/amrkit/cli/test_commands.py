@@ -50,7 +50,8 @@ def test_a_sweep_prints_its_table_and_records_the_command_that_repeats_it(capsys
     line = "--snr -10,-5 -2 --methods KNN --frames 1e1 --train-frames 40 --set k_factor=1,9"
     assert run(f"sweep {line} --channel Rician --jobs 1") == 0
     printed = capsys.readouterr()
-    assert "-10 dB" in printed.out and "k factor 9" in printed.out and "testing" in printed.err
+    assert "-10 dB" in printed.out and "k factor 9" in printed.out
+    assert "testing" not in printed.err and "\r" not in printed.err  # it is no terminal
     (folder,) = Path("results").iterdir()
     rows = table(folder / "results.csv")
     assert len(rows) == 30 and {row["k_factor"] for row in rows} == {"1", "9"}

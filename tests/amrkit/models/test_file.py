@@ -17,13 +17,15 @@ from amrkit.models import file as modelfile
 from classifiers import CumulantFeatures, LikelihoodClassifier, PrototypeHead
 from genetic import SuperCumulants
 from simulate import Modulation, generate
+from simulate.sweep import SweepResult
 
 FIXTURES = Path(__file__).parents[1] / "format1"
 
 
 @pytest.fixture(scope="module")
-def sound():
-    return (FIXTURES / "hybrid.amr").read_bytes()
+def sound(tmp_path_factory):
+    amrkit.save(amrkit.load(FIXTURES / "super.amr"), path := tmp_path_factory.mktemp("s") / "m.amr")
+    return path.read_bytes()
 
 
 @pytest.mark.parametrize("method", ["knn", "super", "likelihood", "hybrid", "fsos", "deep"])
@@ -68,9 +70,9 @@ def test_a_foreign_estimator_is_refused_and_the_old_file_kept(tmp_path):
 
 def test_a_newer_format_is_named(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(modelfile, "FORMAT", 2)
+        patch.setattr(modelfile, "FORMAT", 3)
         amrkit.save(LikelihoodClassifier(), tmp_path / "m.amr")
-    with pytest.raises(ValueError, match=r"m\.amr: the model has format 2.*newer amrkit"):
+    with pytest.raises(ValueError, match=r"m\.amr: the model has format 3.*newer amrkit"):
         amrkit.load(tmp_path / "m.amr")
 
 
@@ -114,3 +116,75 @@ def test_damage_gives_one_clear_error(sound, tmp_path_factory, place, patch, cut
         assert str(error).startswith(f"{path}: ") and "\n" not in str(error)
     else:
         assert path.read_bytes() == sound
+
+
+@pytest.mark.parametrize("name", ["synchronised", "pipeline", "enrolled-cnn"])
+def test_wrapped_and_enrolled_files_of_format_1_survive_being_saved_again(name, tmp_path):
+    if "cnn" in name:
+        pytest.importorskip("torch")
+    amrkit.save(amrkit.load(FIXTURES / f"{name}.amr"), tmp_path / "m.amr")
+    model = amrkit.load(tmp_path / "m.amr")
+    with np.load(FIXTURES / "oversampled-answers.npz") as answers:
+        np.testing.assert_allclose(model.predict_proba(answers["iq"]), answers[name], atol=0.03)
+        if name != "pipeline":
+            expected = answers[f"{name} unknown_score"]
+            np.testing.assert_allclose(model.unknown_score(answers["iq"]), expected, rtol=0.01)
+
+
+def test_a_receiver_model_enrolled_in_format_1_names_its_signal_and_learns_more(tmp_path):
+    with np.load(FIXTURES / "enrolled-receiver.npz") as heard:
+        recordings, names = heard["iq"], heard["modulation"].tolist()
+
+    def answers(model):
+        return [s.modulation for iq in recordings for s in amrkit.classify(iq, model=model)]
+
+    assert (
+        answers(FIXTURES / "enrolled-receiver.amr") == names == ["doorbell"] * 3 + ["QPSK", "16QAM"]
+    )
+    wider = amrkit.enroll([recordings[4]], "link", model=FIXTURES / "enrolled-receiver.amr")
+    amrkit.save(wider, tmp_path / "m.amr")
+    assert answers(tmp_path / "m.amr") == [*names[:4], "link"]
+
+
+def test_a_released_data_set_and_sweep_folder_open():
+    frames = amrkit.read_dataset(FIXTURES / "frames.npz")
+    assert frames.iq.shape == (40, 32) and set(frames.modulation) == {"BPSK", "16QAM"}
+    assert SweepResult.load(FIXTURES / "sweep").accuracy("knn") == 0.85
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda state: state.update(centre=state.pop("mean")), "unknown field, centre"),
+        (lambda state: state.pop("points"), "lacks points"),
+        (lambda state: state.update(codes=state["codes"][1:]), r"CumulantKNN\.codes cannot be"),
+        (lambda state: state.update(codes=state["codes"] + 7), "do not fit together"),
+        (lambda state: state.update(head="none"), "head cannot be str"),
+        (lambda state: state["feature_names"].append("C99"), "other features.*C99"),
+        (lambda state: state["feature_names"].reverse(), "their order"),
+    ],
+)
+def test_a_state_that_does_not_fit_the_code_is_refused_on_loading(
+    change, message, tmp_path, monkeypatch
+):
+    model = amrkit.load(FIXTURES / "knn-of-frames.amr")
+    change(state := model.get_state())
+    monkeypatch.setattr(model, "get_state", lambda: state)
+    amrkit.save(model, tmp_path / "m.amr")
+    with pytest.raises(ValueError, match=message):
+        amrkit.load(tmp_path / "m.amr")
+
+
+def test_a_new_modulation_in_the_table_leaves_the_receiver_working():
+    script = """
+from simulate.sweep import SweepResult
+from simulate import MODULATIONS, Modulation
+old = dict(MODULATIONS)
+MODULATIONS.clear()
+MODULATIONS.update({"3PSK": Modulation.from_points("3PSK", [1, 1j, -1]), **old})
+import amrkit
+from simulate.scenes import Emission, compose
+(found,) = amrkit.classify(compose([Emission("QPSK", 5000, 20000, 0.2)], 30000, rng=0))
+assert (found.modulation, round(found.samples_per_symbol)) == ("QPSK", 8)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -26,7 +28,7 @@ def test_an_enrolled_signal_is_named_and_the_others_are_unharmed(tmp_path):
     assert names(TRIANGLE, range(10, 16), model) == ["mine"] * 6
     for name in ("BPSK", "QPSK", "8PSK", "16QAM", "MSK"):
         assert names(name, range(2), model) == [name] * 2
-    assert not load_shipped_model().radii_
+    assert not load_shipped_model().enrolled_
 
 
 def test_five_examples_cover_a_signal_whose_features_scatter():
@@ -54,3 +56,14 @@ def test_there_must_be_something_to_enrol():
         enroll([compose([], 20_000, rng=0)], "mine")
     with pytest.raises(ValueError, match="no recording"):
         enroll([], "mine")
+
+
+def test_an_enrolment_is_small_and_is_learned_by_whichever_model_is_shipped(tmp_path, monkeypatch):
+    amrkit.save(enroll([recording(TRIANGLE, k) for k in range(5)], "mine"), tmp_path / "mine.amr")
+    assert (tmp_path / "mine.amr").stat().st_size < 200_000
+    other = copy.deepcopy(load_shipped_model())
+    other.networks_[1:] = []
+    monkeypatch.setattr("amrkit.receiver.recognise.enrolment.load_shipped_model", lambda: other)
+    model = amrkit.load(tmp_path / "mine.amr")
+    assert names(TRIANGLE, range(10, 13), model) == ["mine"] * 3
+    assert len(model.recogniser.networks_) == 1

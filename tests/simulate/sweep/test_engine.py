@@ -10,9 +10,11 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import amrkit
-from amrkit.models.methods import PAPER_SUPER
+from amrkit.cli import main
+from amrkit.models.methods import PAPER_SETTINGS
 from classifiers import CumulantFeatures, CumulantKNN
 from simulate import Frames, generate
 from simulate.sweep import Bound, SweepResult, metrics, run_sweep
@@ -140,7 +142,7 @@ def test_a_data_sets_split_is_stratified_and_shares_no_frame_or_group():
 
 
 def test_the_paper_preset_beats_the_papers_hardest_cells():
-    methods = {"super": amrkit.make_method("super", **PAPER_SUPER)}
+    methods = {"super": amrkit.make_method("super", **PAPER_SETTINGS["super"])}
     result = run_sweep(methods, preset="paper", n_samples=512, snr_db=[0], n_train=300, **QUIET)
     pooled = {r["channel"]: r["accuracy"] for r in result.summary() if r["method"] == "super"}
     assert pooled["awgn"] > 0.99 and pooled["rayleigh-envelope"] > 0.99  # the paper: 93.8, 89.3
@@ -178,3 +180,29 @@ def test_another_programs_results_are_left_alone(tmp_path):
     with pytest.raises(ValueError, match=r"already holds results\.csv"):
         sweep(out=tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_an_edited_feature_function_is_not_answered_from_the_folder(tmp_path):
+    def method(body):
+        exec(f"def features(iq): return abs({body})[:, None]", scope := {})
+        return {"m": make_pipeline(FunctionTransformer(scope["features"]), LogisticRegression())}
+
+    good, useless = "(iq**2).mean(1)", "0 * iq.mean(1)"
+    assert sweep(method(good), snr_db=[20], out=tmp_path).accuracy("m") == 1
+    assert sweep(method(good), snr_db=[20], out=tmp_path).accuracy("m") == 1
+    with pytest.raises(ValueError, match="by code or models that cannot be shown to be those here"):
+        sweep(method(useless), snr_db=[20], out=tmp_path)
+    with pytest.raises(ValueError, match="by code or models"):
+        sweep(method(useless), snr_db=[20]).save(tmp_path)
+    assert SweepResult.load(tmp_path).accuracy("m") == 1
+
+
+def test_the_paper_preset_gives_plain_neighbours_the_same_features(tmp_path, capsys):
+    line = "sweep --preset paper --methods super,knn --samples 512 --snr 0 --channel awgn --jobs 1"
+    assert (
+        main([*line.split(), "--train-frames", "200", "--frames", "50", "--out", str(tmp_path)])
+        == 0
+    )
+    result = SweepResult.load(tmp_path)
+    assert min(result.accuracy("knn"), result.accuracy("super")) > 0.99
+    assert "received power gives them away" in capsys.readouterr().err

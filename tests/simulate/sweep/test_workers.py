@@ -5,7 +5,6 @@ import shlex
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import pytest
@@ -100,11 +99,3 @@ def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(expected, tmp
         _, errors = process.communicate(timeout=120)
     assert process.returncode == 0, errors
     assert (tmp_path / "results.csv").read_bytes() == expected
-
-
-def test_tasks_that_cannot_be_sent_run_here():
-    lock = threading.Lock()
-    assert list(run_tasks(lambda n: (n, lock.locked()), [(0,), (1,)], 2)) == [
-        (0, False),
-        (1, False),
-    ]

@@ -1,0 +1,87 @@
+"""Trains the networks that rank symbol rates and name modulations."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
+from amrkit.receiver.recognise.ranker import RateRanker
+from amrkit.receiver.recognise.recogniser import Recogniser
+from amrkit.receiver.training.examples import CLASSES, class_examples, rate_examples
+from amrkit_core.checks import check_count
+from amrkit_core.terminal import progress_bar
+from amrkit_core.threads import one_thread
+from amrkit_core.workers import run_tasks
+from simulate.modulations import MODULATIONS, canonical_name
+
+N_SCENES = 70_000
+_RATE_SCENES = 8750  # enough for the ranker of symbol rates
+# Scenes of each class in one round; those that vary most on the air get more than the usual 2.
+_SHARES = {"OOK": 8, "2FSK": 6, "4FSK": 5, NOISE: 4, "CW": 1}
+_SHARES |= dict.fromkeys(("BPSK", "QPSK", "GFSK", "MSK", "FM", "OFDM", UNKNOWN), 3)
+_FAMILIES = {modulation.family for modulation in MODULATIONS.values()}
+
+
+def train(
+    n_scenes: int = N_SCENES,
+    *,
+    seed: int = 0,
+    without: Collection[str] = (),
+    jobs: int | None = None,
+) -> Recogniser:
+    """Return a recogniser trained on about `n_scenes` simulated scenes.
+
+    Parameters
+    ----------
+    n_scenes, seed : int
+    without : collection of str
+        Modulations or families to withhold.
+    jobs : int, optional
+        Processes that simulate; by default one for each core. The result does not depend on it.
+    """
+    check_count("n_scenes", n_scenes, 100, 10_000_000)
+    check_count("seed", seed, 0, 1 << 32)
+    names = round_of(without)
+    keyed = [
+        name
+        for name in names
+        if (m := MODULATIONS.get(name)) and (m.n_tones or m.points is not None)
+    ]
+    if not keyed:
+        raise ValueError("at least one digital modulation must be left to train on")
+
+    with one_thread():
+        tasks = [
+            (keyed, (seed, 0, k)) for k in range(min(n_scenes // 4, _RATE_SCENES) // len(keyed) + 1)
+        ]
+        rows, is_true = _collect(rate_examples, tasks, jobs, "symbol rates")
+        ranker = RateRanker().fit(rows, is_true, CLASSES, seed)
+        features, labels = class_rows(names, n_scenes, seed, ranker, jobs)
+        return Recogniser(random_state=seed).fit(features, labels, ranker)
+
+
+def round_of(without: Collection[str] = ()) -> list[str]:
+    """Return the class of each scene in one round, less some modulations or families."""
+    withheld = {name if name in _FAMILIES else canonical_name(name) for name in without}
+    withheld |= {name for name, item in MODULATIONS.items() if item.family in withheld}
+    return [name for name in CLASSES if name not in withheld for _ in range(_SHARES.get(name, 2))]
+
+
+def class_rows(
+    names: list[str], n_scenes: int, seed: int, ranker: RateRanker, jobs: int | None = None
+) -> tuple[NDArray, NDArray]:
+    """Return the features and labels of as many rounds of `names` as make `n_scenes`."""
+    rounds = [(names, (seed, 1, k), ranker) for k in range(n_scenes // len(names) + 1)]
+    features, codes = _collect(class_examples, rounds, jobs, "modulations")
+    return features, np.array(CLASSES)[codes]
+
+
+def _collect(
+    function: Callable[..., Any], tasks: Sequence[tuple], jobs: int | None, title: str
+) -> tuple[NDArray, NDArray]:
+    results = list(
+        progress_bar(iterable=run_tasks(function, tasks, jobs), desc=title, total=len(tasks))
+    )
+    return np.vstack([rows for rows, _ in results]), np.concatenate([codes for _, codes in results])
