@@ -20,6 +20,8 @@ _ATTEMPTS = 3  # in a row without a finished task
 _IDLE_SECONDS = 300  # for which local workers are kept for the next call
 _POLL_SECONDS = 1.0
 _THREAD_LIMITS = ("NUMBA", "OMP", "OPENBLAS", "MKL")
+# loky would take a worker that has loaded a training set for one that leaks.
+_NEVER_RESTART = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 _UNSENDABLE = "the work cannot be sent to another process ({}); run it in this one with jobs=1"
 
 
@@ -98,7 +100,7 @@ class _LocalPool:
                 timeout=_IDLE_SECONDS,
                 initializer=_leave_with,
                 initargs=(os.getpid(), (os.getcwd(), _users_files())),
-                env={name: os.environ.get(name, threads) for name in limits},
+                env={name: os.environ.get(name, threads) for name in limits} | _NEVER_RESTART,
             )
             self._executor.submit(os.getpid)  # starts them
         return self

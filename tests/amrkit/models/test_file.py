@@ -167,7 +167,7 @@ def test_a_released_data_set_and_sweep_folder_open():
 def test_a_state_that_does_not_fit_the_code_is_refused_on_loading(
     change, message, tmp_path, monkeypatch
 ):
-    model = amrkit.load(FIXTURES / "knn-of-frames.amr")
+    model = amrkit.load(FIXTURES / "knn-of-frames.amr").classifier_
     change(state := model.get_state())
     monkeypatch.setattr(model, "get_state", lambda: state)
     amrkit.save(model, tmp_path / "m.amr")
