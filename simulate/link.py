@@ -38,7 +38,7 @@ class Link:
     roll_off : Range
         Of the root-raised-cosine pulse, to the nearest 0.01.
     index : Range, optional
-        Of 2FSK, 4FSK, 8FSK and GFSK: tone spacing over symbol rate. By default 1, or as much
+        Of 2FSK to 32FSK, and of GFSK: tone spacing over symbol rate. By default 1, or as much
         as the sample rate holds.
     bt : Range, optional
         Of GFSK (by default 0.5) and GMSK (0.3), to the nearest 0.01.

@@ -70,7 +70,12 @@ def square_grid(side: int) -> NDArray[np.complex128]:
     return (levels[:, None] + 1j * levels).ravel()
 
 
-_CROSS = square_grid(6)[np.abs(square_grid(6)) < 7]
+def _cross(side: int) -> NDArray[np.complex128]:
+    """Return a square grid less a sixth of its side at each corner."""
+    grid = square_grid(side)
+    return grid[np.minimum(abs(grid.real), abs(grid.imag)) < 2 * side / 3]
+
+
 # Ring ratios of DVB-S2 at code rate 3/4.
 _APSK16 = np.r_[_ring(4, 1, 0.5), _ring(12, 2.85, 0.5)]
 _APSK32 = np.r_[_ring(4, 1, 0.5), _ring(12, 2.84, 0.5), _ring(16, 5.27)]
@@ -83,17 +88,23 @@ MODULATIONS: dict[str, Modulation] = {
         Modulation("OQPSK", "PSK", _unit(square_grid(2)), staggered=True),
         Modulation("pi/4-DQPSK", "PSK", _unit(_ring(4)), rotation=np.pi / 4),
         Modulation("8PSK", "PSK", _unit(_ring(8))),
+        Modulation("16PSK", "PSK", _unit(_ring(16))),
         Modulation("16QAM", "QAM", _unit(square_grid(4))),
-        Modulation("32QAM", "QAM", _unit(_CROSS)),
+        Modulation("32QAM", "QAM", _unit(_cross(6))),
         Modulation("64QAM", "QAM", _unit(square_grid(8))),
+        Modulation("128QAM", "QAM", _unit(_cross(12))),
         Modulation("256QAM", "QAM", _unit(square_grid(16))),
         Modulation("16APSK", "QAM", _unit(_APSK16)),
         Modulation("32APSK", "QAM", _unit(_APSK32)),
         Modulation("PAM4", "ASK", _unit([-3, -1, 1, 3])),
+        Modulation("PAM8", "ASK", _unit(np.arange(-7, 8, 2))),
+        Modulation("4ASK", "ASK", _unit([0, 1, 2, 3])),
         Modulation("OOK", "ASK", _unit([0, 1])),
         Modulation("2FSK", "FSK", n_tones=2),
         Modulation("4FSK", "FSK", n_tones=4),
         Modulation("8FSK", "FSK", n_tones=8),
+        Modulation("16FSK", "FSK", n_tones=16),
+        Modulation("32FSK", "FSK", n_tones=32),
         Modulation("CPFSK", "FSK", n_tones=2, index=0.5),
         Modulation("GFSK", "FSK", n_tones=2, bt=0.5),
         Modulation("MSK", "FSK", n_tones=2, index=0.5),

@@ -4,10 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amrkit_core.dsp.oscillator import phasor
+from simulate.modulators import resampled
 from simulate.noise import gaussian
+from simulate.pulses import Clock
 from simulate.speech import speech
 
 Rng = np.random.Generator
+
+_LONGEST_PROGRAMME = 1 << 16  # audio samples, after which it repeats
 
 
 def log_uniform(low: float, high: float, rng: Rng) -> float:
@@ -84,6 +88,8 @@ def line_code(n_bits: int, rng: Rng) -> tuple[NDArray[np.float64], bool]:
 
 def programme(n_samples: int, rng: Rng, *, allow_noise: bool = True) -> NDArray[np.complex128]:
     """Return the analytic signal of speech, music or noise, with a peak of 1."""
+    if n_samples > _LONGEST_PROGRAMME:
+        return np.resize(programme(_LONGEST_PROGRAMME, rng, allow_noise=allow_noise), n_samples)
     kind, t = rng.random(), np.arange(n_samples)
     frequency = np.fft.fftfreq(n_samples)
     if kind < 0.25 and allow_noise:
@@ -102,8 +108,46 @@ def programme(n_samples: int, rng: Rng, *, allow_noise: bool = True) -> NDArray[
         if rng.random() < 0.7:  # a duller or brighter voice
             tilt = (0.03 + np.abs(frequency)) ** rng.uniform(-3.5, 0.7)
             audio = np.fft.ifft(np.fft.fft(audio) * tilt)
-        if rng.random() < 0.5:  # pauses between words
+        if rng.random() < 0.6:  # pauses between words, and to draw breath
             knots = np.arange(0, n_samples + 600, 600)
-            loudness = np.where(rng.random(len(knots)) < 0.7, 1, rng.uniform(0.01, 0.1))
+            is_spoken = (rng.random(len(knots)) < 0.75) & (rng.random(len(knots)) < 0.85).repeat(4)[
+                : len(knots)
+            ]
+            is_spoken[rng.integers(len(knots))] = True
+            loudness = np.where(is_spoken, 1, log_uniform(0.001, 0.1, rng))
             audio = audio * np.interp(t, knots, loudness)
     return audio / np.abs(audio.real).max()
+
+
+def morse(n_dots: int, rng: Rng) -> NDArray[np.float64]:
+    """Return the lengths of marks and spaces in turn, in dots (ITU-R M.1677), for `n_dots`."""
+    n_marks = n_dots // 2 + 1
+    spaces = rng.choice([1.0, 3.0, 7.0], n_marks, p=[0.67, 0.26, 0.07])
+    return np.column_stack([rng.choice([1.0, 3.0], n_marks), spaces]).ravel()
+
+
+def start_stop(n_halves: int, rng: Rng) -> NDArray[np.int64]:
+    """Return a teleprinter's characters in half bits: a start bit, data, and 1 to 2 stop bits."""
+    n_data, n_stop = rng.choice([5, 5, 7, 8]), rng.choice([2, 3, 3, 4])
+    data = rng.integers(2, size=(n_halves // 14 + 1, n_data)).repeat(2, axis=1)
+    characters = np.pad(data, ((0, 0), (2, n_stop)), constant_values=((0, 0), (0, 1)))
+    return characters.ravel()[:n_halves]
+
+
+def stereo_multiplex(clock: Clock, rng: Rng) -> NDArray[np.float32]:
+    """Return sum, pilot, difference and RDS with a peak near 1; `clock` counts at 36 kHz."""
+
+    def channel() -> NDArray[np.float32]:
+        n_samples = clock.n_symbols
+        audio = programme(n_samples, rng)
+        if rng.random() < 0.5:  # speech, or music without treble
+            audio = np.fft.ifft(np.fft.fft(audio[: n_samples // 4 + 1]), 4 * (n_samples // 4 + 1))
+        limited = np.tanh(audio.real / (audio.real.std() + 1e-9) * log_uniform(0.2, 1.5, rng))
+        return resampled(limited[None] / np.abs(limited).max(), clock)[0].real
+
+    times = clock.times()[0]
+    pilot = phasor(2 * np.pi * 19 / 36 * times)
+    bits = rng.choice([-1, 1], clock.n_symbols)[(times * 1.1875 / 36).astype(int)]
+    rds = bits * phasor(2 * np.pi * 1.1875 / 36 * times).imag * (pilot**3).imag
+    difference = rng.uniform(0, 0.35) * channel() * (pilot**2).imag if rng.random() < 0.7 else 0
+    return rng.uniform(0.3, 0.85) * channel() + difference + 0.09 * pilot.imag + 0.04 * rds

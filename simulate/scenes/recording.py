@@ -9,19 +9,19 @@ from numpy.typing import NDArray
 
 from amrkit_core.checks import check_count
 from amrkit_core.dsp.oscillator import phasor
-from simulate.channels import fade, margin
 from simulate.generator import MAX_SAMPLES, generate
-from simulate.impairments import detune, distort
+from simulate.impairments import distort
 from simulate.link import Link
 from simulate.noise import add_noise
-from simulate.pulses import Clock
 from simulate.scenes.messages import Rng, log_uniform
-from simulate.scenes.transmitters import Transmission, low_pass, random_transmission
+from simulate.scenes.propagation import propagate
+from simulate.scenes.transmission import Transmission, low_pass
+from simulate.scenes.transmitters import random_transmission
 
 Samples = NDArray[np.complex64]
 
 # Dense constellations are seldom sent over links too poor to carry them.
-_WORKS_FROM_DB = {"256QAM": 14, "32APSK": 7}
+WORKS_FROM_DB = {"256QAM": 14, "128QAM": 14, "16PSK": 12, "PAM8": 12, "32APSK": 7, "4ASK": 7}
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def compose(
     (8000,)
     """
     rng = np.random.default_rng(rng)
-    iq = _noise(check_count("n_samples", n_samples, 1, MAX_SAMPLES), rng)
+    iq = white_noise(check_count("n_samples", n_samples, 1, MAX_SAMPLES), rng)
     for item in emissions:
         if not 0 <= item.start <= n_samples - item.n_samples:
             raise ValueError(f"{item} does not lie within the {n_samples:,} samples")
@@ -95,7 +95,7 @@ def random_scene(modulation: str, rng: Any = None) -> tuple[Samples, list[Emissi
     offset = rng.uniform(-1, 1) * max(0.0, 0.46 - 1.1 * sent.bandwidth)
     if rng.random() < 0.15:
         offset = min(abs(offset), sent.bandwidth) * rng.normal(0, 0.2) * (rng.random() < 0.6)
-    samples = _propagate(sent, offset, rng)
+    samples = propagate(sent, offset, rng)
     snr_db = rng.uniform(1.5, 11) if rng.random() < 0.42 else rng.uniform(9, 32)
     if rng.random() < 0.1:
         snr_db = rng.uniform(30, 55)
@@ -103,7 +103,7 @@ def random_scene(modulation: str, rng: Any = None) -> tuple[Samples, list[Emissi
         snr_db = rng.uniform(2, 40) - 10 * np.log10(sent.bandwidth)
     if modulation in ("4FSK", "8FSK") and snr_db < 11:  # their bands are wide for their rates
         snr_db -= 2
-    if snr_db < _WORKS_FROM_DB.get(modulation, 0) and rng.random() < 0.9:
+    if snr_db < WORKS_FROM_DB.get(modulation, 0) and rng.random() < 0.9:
         snr_db += 14
     samples *= np.sqrt(10 ** (snr_db / 10) * sent.bandwidth / np.mean(np.abs(samples) ** 2))
 
@@ -113,7 +113,7 @@ def random_scene(modulation: str, rng: Any = None) -> tuple[Samples, list[Emissi
         n_bursts = rng.integers(2, 5) if length < 10_000 and rng.random() < 0.35 else 1
         starts = (int(length * rng.uniform(0.1, 0.5)) + 300 + step * np.arange(n_bursts)).tolist()
         total = starts[-1] + int(length * rng.uniform(1.05, 1.4)) + 300
-    iq = _noise(total, rng)
+    iq = white_noise(total, rng)
     for start in starts:
         iq[start : start + length] += samples * phasor(np.array(7 * rng.random()))
     iq = _receive(iq, sent, offset, rng)
@@ -127,64 +127,32 @@ def eight_bit(iq: Samples, gain: float = 1.0) -> Samples:
     return ((np.clip(np.floor(parts), -128, 127) + 0.5) / 128).view(np.complex64)
 
 
-def _noise(n_samples: int, rng: Rng) -> Samples:
+def white_noise(n_samples: int, rng: Rng) -> Samples:
+    """Return noise of unit power."""
     return add_noise(np.zeros((1, n_samples), np.complex64), np.ones(1), rng)[0]
 
 
-def _propagate(sent: Transmission, offset: float, rng: Rng) -> Samples:
-    """Return a transmission after its channel and the faults of both oscillators."""
-    samples = sent.samples.astype(np.complex64)[None]
-    if rng.random() < 0.5:
-        samples = samples.conj()
-    n_samples, period = samples.shape[1], max(1.0, 1 / sent.bandwidth)
-    links = []
-    if period < 40 and rng.random() < 0.4:
-        delays = (0, rng.uniform(0.05, 0.7), rng.uniform(0.3, 1.8))
-        powers = (0, rng.uniform(-24, -9), rng.uniform(-30, -14))
-        paths: dict[str, Any] = {"path_delays": delays, "path_powers_db": powers}
-        links.append(Link(channel="multipath", samples_per_symbol=period, **paths))
-    if rng.random() < 0.15:
-        shift = log_uniform(0.2, 6, rng) / n_samples
-        links.append(Link(channel="rician", k_factor=log_uniform(4, 100, rng), doppler=shift))
-    for link in links:
-        padded = np.pad(samples, ((0, 0), (max(margin(link) - 32, 0), min(margin(link), 32))))
-        samples = fade(padded, Clock.steady(1, n_samples, period), link, rng)[0]
-    sweep = sent.bandwidth * log_uniform(1e-4, 0.2 if sent.is_packet else 0.04, rng)
-    jitter = log_uniform(0.002, 0.2 if sent.is_packet else 0.04, rng) * np.sqrt(sent.bandwidth)
-    oscillators = Link(
-        carrier_offset=offset,
-        carrier_drift=sweep / n_samples * rng.choice([-1, 0, 0, 0, 0, 1]),
-        phase_noise=jitter * (rng.random() < 0.4),
-    )
-    detune(samples, oscillators, rng)
-    if rng.random() < 0.12:  # a carrier that wanders, as an untracked satellite's does
-        knots = rng.normal(0, sent.bandwidth * log_uniform(2e-4, 8e-3, rng), rng.integers(3, 12))
-        wander = np.interp(np.linspace(0, len(knots) - 1, n_samples), np.arange(len(knots)), knots)
-        samples *= phasor(2 * np.pi * np.cumsum(wander))
-    return samples[0]
-
-
-def _interfere(iq: Samples, rng: Rng, chance: float) -> None:
+def interfere(iq: Samples, rng: Rng, chance: float, spurs: bool = True) -> None:
     """Add clicks and a spur, each with probability `chance`, to unit noise."""
     if rng.random() < chance:
         for _ in range(int(log_uniform(1, 30, rng))):
             click = iq[rng.integers(len(iq)) :][: int(log_uniform(1, 200, rng))]
-            click += _noise(len(click), rng) * log_uniform(1.5, 12, rng)
-    if rng.random() < chance:
+            click += white_noise(len(click), rng) * log_uniform(1.5, 12, rng)
+    if spurs and rng.random() < chance:
         turns = rng.uniform(-0.5, 0.5) * np.arange(len(iq))
         iq += phasor(2 * np.pi * turns) * log_uniform(0.02, 0.2, rng)
 
 
 def _receive(iq: Samples, sent: Transmission, offset: float, rng: Rng) -> Samples:
     """Return `iq` through a receiver's filter, mixer and converter."""
-    _interfere(iq, rng, 0.08)
+    interfere(iq, rng, 0.08)
     kind = rng.random()
     if kind < 0.2:
         iq = low_pass(iq, rng.uniform(0.35, 0.48), rng.choice([1, 2, 4, 10]))
     elif kind < 0.35 and not sent.is_packet:  # a channel filter, with its own faint noise after it
         cutoff = max(sent.bandwidth * log_uniform(0.9, 5, rng), 0.02)
         iq = low_pass(iq, cutoff, rng.choice([6, 20, 50]), offset + cutoff * rng.uniform(-0.2, 0.2))
-        iq += _noise(len(iq), rng) * log_uniform(1e-3, 0.2, rng)
+        iq += white_noise(len(iq), rng) * log_uniform(1e-3, 0.2, rng)
     rms = float(np.sqrt(np.mean(np.abs(iq) ** 2)))
     mixer = Link(
         iq_gain_db=rng.normal(0, 0.25),
@@ -201,8 +169,8 @@ def _receive(iq: Samples, sent: Transmission, offset: float, rng: Rng) -> Sample
 
 def _noise_scene(rng: Rng) -> Samples:
     """Return noise as receivers shape it: filtered, tilted, clicking, or stepping in level."""
-    iq = _noise(int(log_uniform(1500, 50_000, rng)), rng)
-    _interfere(iq, rng, 0.25)
+    iq = white_noise(int(log_uniform(1500, 50_000, rng)), rng)
+    interfere(iq, rng, 0.25)
     if rng.random() < 0.3:
         knots = np.sort(rng.integers(len(iq), size=rng.integers(2, 9)))
         levels = np.exp(rng.normal(0, rng.uniform(0.1, 0.8), len(knots)))
@@ -211,7 +179,7 @@ def _noise_scene(rng: Rng) -> Samples:
         cutoff = rng.uniform(0.1, 0.48) if rng.random() < 0.6 else log_uniform(0.002, 0.2, rng)
         centre = rng.uniform(-1, 1) * cutoff * (rng.random() < 0.4)
         iq = low_pass(iq, cutoff, rng.choice([1, 2, 4, 8, 20, 60]), centre)
-    iq += _noise(len(iq), rng) * log_uniform(1e-4, 0.4, rng)
+    iq += white_noise(len(iq), rng) * log_uniform(1e-4, 0.4, rng)
     iq /= np.sqrt(np.mean(np.abs(iq) ** 2))
     mixer = Link(iq_gain_db=rng.normal(0, 0.3), dc=log_uniform(0.01, 10, rng) * rng.integers(2))
     distort(iq[None], mixer, rng)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from simulate import MODULATIONS
 from simulate.scenes import Emission, compose, eight_bit, random_scene
 from simulate.scenes.messages import line_code
-from simulate.scenes.transmitters import low_pass
+from simulate.scenes.transmission import low_pass
 
 
 def test_compose_places_a_signal_at_its_time_frequency_and_snr():

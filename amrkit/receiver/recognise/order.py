@@ -11,7 +11,7 @@ from amrkit_core.dsp.carrier import harmonic, lock_carrier
 from amrkit_core.dsp.likelihood import blind_fit
 from amrkit_core.dsp.spectra import TINY, Samples, power, smooth
 from simulate.modulations import MODULATIONS, Modulation, square_grid
-from simulate.scenes.transmitters import OBLONG_32QAM
+from simulate.scenes.linear import OBLONG_32QAM
 
 _SYMMETRY = {"OOK": 1, "BPSK": 2, "PAM4": 2, "8PSK": 8, "16APSK": 12, "32APSK": 16, "oblong": 2}
 _SYMMETRY |= {"16PSK": 16, "8ASK": 2}

@@ -5,7 +5,7 @@ from amrkit.receiver.channelise import extract
 from amrkit.receiver.detect.detector import detect
 from amrkit_core.dsp.spectra import real_to_complex, spectrogram
 from simulate.scenes import Emission, compose, eight_bit
-from simulate.scenes.transmitters import low_pass
+from simulate.scenes.transmission import low_pass
 
 
 def bursts(iq):

@@ -14,7 +14,7 @@ from classifiers import CumulantKNN
 from simulate import MODULATIONS
 from simulate.modulations import Modulation, constellation
 from simulate.scenes import Emission, compose, eight_bit
-from simulate.scenes.transmitters import low_pass
+from simulate.scenes.transmission import low_pass
 
 SAME = {"GFSK": "2FSK", "GMSK": "MSK", "CPFSK": "MSK"}
 

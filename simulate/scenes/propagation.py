@@ -1,0 +1,62 @@
+"""What a channel and two oscillators do to one transmission."""
+
+from typing import Any
+
+import numpy as np
+
+from amrkit_core.dsp.oscillator import phasor
+from simulate.channels import fade, margin
+from simulate.impairments import detune
+from simulate.link import Link
+from simulate.modulators import Samples
+from simulate.pulses import (
+    Clock,
+)
+from simulate.scenes.messages import (
+    Rng,
+    log_uniform,
+)
+from simulate.scenes.transmission import (
+    Transmission,
+)
+
+
+def propagate(sent: Transmission, offset: float, rng: Rng) -> Samples:
+    """Return a transmission after its channel and the faults of both oscillators."""
+    samples = sent.samples.astype(np.complex64)[None]
+    if rng.random() < 0.5:
+        samples = samples.conj()
+    n_samples, period = samples.shape[1], max(1.0, 1 / sent.bandwidth)
+    links = []
+    if period < 40 and rng.random() < 0.4:
+        delays = (0, rng.uniform(0.05, 0.7), rng.uniform(0.3, 1.8))
+        powers = (0, rng.uniform(-24, -9), rng.uniform(-30, -14))
+        paths: dict[str, Any] = {"path_delays": delays, "path_powers_db": powers}
+        links.append(Link(channel="multipath", samples_per_symbol=period, **paths))
+    n_cycles = n_samples / period
+    if rng.random() < 0.07 and 200 < n_cycles < 30_000 and period < 60:  # an HF path (Watterson)
+        paths = {
+            "path_delays": (0, log_uniform(0.03, 1.5, rng)),
+            "path_powers_db": (0, rng.uniform(-9, 0)),
+        }
+        spread = min(log_uniform(1, 40, rng) / n_samples, 0.012 / period)
+        links = [Link(channel="multipath", samples_per_symbol=period, doppler=spread, **paths)]
+    elif rng.random() < 0.15:
+        shift = min(log_uniform(0.2, 6, rng) / n_samples, 0.01)
+        links.append(Link(channel="rician", k_factor=log_uniform(4, 100, rng), doppler=shift))
+    for link in links:
+        padded = np.pad(samples, ((0, 0), (max(margin(link) - 32, 0), min(margin(link), 32))))
+        samples = fade(padded, Clock.steady(1, n_samples, period), link, rng)[0]
+    sweep = sent.bandwidth * log_uniform(1e-4, 0.2 if sent.is_packet else 0.04, rng)
+    jitter = log_uniform(0.002, 0.2 if sent.is_packet else 0.04, rng) * np.sqrt(sent.bandwidth)
+    oscillators = Link(
+        carrier_offset=offset,
+        carrier_drift=min(sweep / n_samples, 0.01) * rng.choice([-1, 0, 0, 0, 0, 1]),
+        phase_noise=jitter * (rng.random() < 0.4),
+    )
+    detune(samples, oscillators, rng)
+    if rng.random() < 0.12:  # a carrier that wanders, as an untracked satellite's does
+        knots = rng.normal(0, sent.bandwidth * log_uniform(2e-4, 8e-3, rng), rng.integers(3, 12))
+        wander = np.interp(np.linspace(0, len(knots) - 1, n_samples), np.arange(len(knots)), knots)
+        samples *= phasor(2 * np.pi * np.cumsum(wander))
+    return samples[0]
