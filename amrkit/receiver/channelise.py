@@ -1,209 +1,130 @@
-"""The front end, in training and in use: one region, measured and resampled to its bandwidth."""
+"""One track's samples alone: mixed down along its drift, filtered and decimated.
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+This is fast convolution by overlap-save. Each row is transformed once, and every channel takes
+its own few bins, so the cost grows with the occupied bandwidth and not with the channels' number.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from amrkit.receiver.detect.regions import Region
-from amrkit_core.dsp.spectra import TINY, Samples, pool, power, smooth, span, take_band
+from amrkit.receiver.detect.spectrogram import ROW_TRANSFORMS
+from amrkit_core.dsp.oscillator import phasor
+from amrkit_core.dsp.spectra import Samples
 
-OVERSAMPLING = 4
-"""Baseband samples per cycle of the bandwidth."""
-MAX_BASEBAND = 1 << 15
-_MIN_BASEBAND = 128
-_BLOCK = 32  # bins among which one counts as a line
+PASSBAND = 0.4
+"""A channel is flat this far either side of 0, in cycles per sample of its own."""
+_GUARD = 2  # long transforms either side of a row, for the filter to settle
+_OVERSAMPLING = 2.8  # at least; the noise is measured beside the signal
+_FEWEST_BINS = 64  # of the long transforms: room for a carrier's faint sidebands
+
+
+class RowSpectra:
+    """The transforms of a block's rows, each with its guards, made when first asked for."""
+
+    def __init__(self, samples: Samples, origin: int, n_bins: int) -> None:
+        self.samples, self.origin = samples, origin
+        self.hop, self.guard = ROW_TRANSFORMS * n_bins, _GUARD * n_bins
+        self.size = self.hop + 2 * self.guard
+        self._spectra: dict[int, Samples] = {}
+
+    def __getitem__(self, start: int) -> Samples:
+        """Return the transform of the row that starts at this sample."""
+        if start not in self._spectra:
+            first = start - self.origin - self.guard
+            padded = np.zeros(self.size, np.complex64)
+            part = self.samples[max(first, 0) : first + self.size]
+            padded[max(-first, 0) :][: len(part)] = part
+            self._spectra[start] = fft.fft(padded, overwrite_x=True)
+        return self._spectra[start]
 
 
 @dataclass(eq=False)
-class Baseband:
-    """One signal alone. Frequencies are in cycles per sample of the recording.
+class Channel:
+    """A band's samples from `start` to `stop`, which count in samples of the recording.
 
     Attributes
     ----------
+    decimation : int
+    times, frequencies : list
+        The knots of the line along which it is tuned, in cycles per sample of the recording.
     samples : ndarray
-        At unit power, noise included.
-    rate : float
-        Baseband samples per sample of the recording.
-    start, stop : int
-        Where the signal lies in the recording.
-    centre, bandwidth, power : float
-    noise : float
-        The noise's power density in `samples`.
-    passband : float
-        The share of the baseband's frequencies that the filter passes.
-    snr : float
-        In the bandwidth, linear.
+        At the recording's own amplitude.
     """
 
-    samples: Samples
-    rate: float
+    decimation: int
     start: int
     stop: int
-    centre: float
-    bandwidth: float
-    power: float
-    noise: float
-    passband: float
-    snr: float
+    times: list[int]
+    frequencies: list[float]
+    samples: Samples = field(default_factory=lambda: np.empty(0, np.complex64))
+    _cycles: float = 0.0  # the oscillator's phase at `stop`
 
-    @cached_property
-    def size(self) -> int:
-        """The length of its transforms; short signals are padded, to place their lines finely."""
-        n = len(self.samples)
-        return fft.next_fast_len(2 * n if n < 4096 else n, real=True)
+    @classmethod
+    def tuned(cls, centre: float, width: float, start: int, n_bins: int) -> "Channel":
+        """Return an empty channel for a band. One that holds 0 Hz near its middle is not moved."""
+        room = max(_OVERSAMPLING * width, _FEWEST_BINS / n_bins)
+        decimation = 1 << max(0, int(-np.log2(room)))
+        step = 1 / (4 * n_bins)  # a whole number of bins, and of cycles in a row
+        centre = 0 if abs(centre) < width / 8 else round(centre / step) * step
+        return cls(decimation, start, start, [start], [centre])
 
-    @cached_property
-    def spectrum(self) -> NDArray[np.complex64]:
-        return fft.fft(self.samples, self.size)
+    def frequency_at(self, time: NDArray | float) -> NDArray:
+        """Return the frequency that lies at 0 in the channel at a sample of the recording."""
+        return np.asarray(np.interp(time, self.times, self.frequencies))
 
-    @cached_property
-    def energy(self) -> NDArray[np.float32]:
-        return power(self.samples)
-
-
-def extract(
-    recording: Samples, region: Region, part: tuple[int, int] | None = None
-) -> Baseband | None:
-    """Return the signal in `region`, or in `part` of its time; None if there is nothing."""
-    low_edge = max(region.low, region.core[0] - region.reach)
-    region = replace(region, low=low_edge, high=min(region.high, region.core[0] + region.reach))
-    start, stop = part or (region.start, region.stop)
-    longest = int(max(1 << 17, 0.5 * MAX_BASEBAND / region.width))
-    samples = recording[start : min(stop, start + longest)] - np.complex64(region.dc)
-    if len(samples) < 32:
-        return None
-    spectrum = fft.fft(samples, fft.next_fast_len(len(samples)))
-    size = len(spectrum)
-    first = int(np.floor(region.low * size))
-    bins = np.arange(first, min(max(int(np.ceil(region.high * size)), first + 8), first + size))
-    noise = _noise_beside(spectrum, bins, len(samples), region.noise)
-    excess = power(spectrum.take(bins, mode="wrap")) / len(samples) - np.float32(noise)
-    strength = float(excess.sum()) / size
-    if strength <= 0:
-        return None
-    low, high = _occupied(excess, noise)
-    centre, bandwidth = (first + (low + high - 1) / 2) / size, (high - low) / size
-    is_centred = region.steady and abs(centre) < 0.015 * bandwidth + 1 / size
-    if is_centred and abs(region.dc) ** 2 > 0.6 * strength and _is_mirrored(spectrum, high - low):
-        samples += np.complex64(region.dc)  # its carrier, rather than the receiver's offset
-        spectrum = fft.fft(samples, size)
-
-    top = int(np.argmax(excess))
-    is_narrow = high - low < 48 or bandwidth < 0.003
-    least = _MIN_BASEBAND / OVERSAMPLING / len(samples)
-    if len(samples) > 2000 and (
-        is_narrow or (strength < 10 * noise * bandwidth and _is_carrier(excess, top))
-    ):
-        sidebands = _sidebands(
-            spectrum, first + top, int(np.clip(high - low, 8, 16)), noise * len(samples)
+    def extend(self, rows: RowSpectra, stop: int, frequency: float | None = None) -> None:
+        """Add the samples up to `stop`, while the tuning moves evenly to `frequency`."""
+        starts = np.arange(self.stop, stop, rows.hop)
+        first = self.frequencies[-1]
+        slope = 0.0 if frequency is None else (frequency - first) / (stop - self.stop)
+        tuning = first + slope * (starts + rows.hop / 2 - self.stop)
+        shifts = np.rint(tuning * rows.size).astype(int)
+        bins, gains = _filter(rows.size, self.decimation)
+        spectra = np.array(
+            [
+                rows[s].take(bins + k, mode="wrap")
+                for s, k in zip(starts.tolist(), shifts, strict=True)
+            ]
         )
-        if 2 * sidebands > bandwidth:
-            centre, bandwidth = (first + top) / size, 2 * sidebands
-        if high - low < 48:  # leave room for sidebands too faint even for that test
-            least = min(8 * least, 0.02)
-    nominal = max(bandwidth, region.width / 16, least)
-    reach = max(centre - region.low, region.high - centre, 0.6 * nominal)
-    passband = min(1.6 * nominal, 2.1 * reach, 1.0)
-    if OVERSAMPLING * nominal * len(samples) > 1.1 * MAX_BASEBAND:
-        samples = samples[: int(MAX_BASEBAND / (OVERSAMPLING * nominal))]
-        spectrum = fft.fft(samples, fft.next_fast_len(len(samples)))
-        size = len(spectrum)
-    length = fft.next_fast_len(int(OVERSAMPLING * nominal * size))
-    rate, centre = length / size, round(centre * size) / size
-    band = take_band(spectrum, round(centre * size), int(passband * size), length)
-    out = fft.ifft(band, overwrite_x=True)[: int(len(samples) * rate)] * np.float32(rate)
+        spectra *= gains
+        guard, hop = rows.guard // self.decimation, rows.hop // self.decimation
+        samples = fft.ifft(spectra, overwrite_x=True)[:, guard : guard + hop]
+        if slope or len(self.times) > 1:  # put back each row's whole bins, and take the true line
+            within = np.arange(hop) * self.decimation
+            since = (starts - self.stop)[:, None] + within
+            cycles = self._cycles + (first + slope / 2 * since) * since
+            samples = samples * phasor(
+                2 * np.pi * (shifts[:, None] * (within + rows.guard) / rows.size - cycles)
+            )
+            self._cycles += (first + slope / 2 * (stop - self.stop)) * (stop - self.stop)
+            self.times += [self.stop, stop]
+            self.frequencies += [first, first + slope * (stop - self.stop)]
+        else:
+            self._cycles = -shifts[0] * rows.guard / rows.size
+        n_new = (stop - self.stop) // self.decimation
+        self.samples = np.concatenate([self.samples, samples.ravel()[:n_new]])
+        self.stop = stop
 
-    begin, end = (0, len(out)) if region.steady else _edges(power(out), noise * passband)
-    if start + len(samples) >= stop and end < len(out):
-        stop = start + round(end / rate)
-    start += round(begin / rate)
-    out = out[begin:end][:MAX_BASEBAND]
-    total = float(np.mean(power(out))) + TINY
-    strength = max(total - noise * passband, 0.01 * total)
-    snr = strength / (noise * bandwidth + TINY)
-    out *= np.float32(total**-0.5)
-    noise = min(noise * rate / total, 0.99 * rate / passband)
-    return Baseband(
-        out, rate, start, stop, centre, bandwidth, strength, noise, passband / rate, snr
-    )
+    def snapshot(self) -> "Channel":
+        """Return a copy that stays as it is."""
+        return replace(self, times=list(self.times), frequencies=list(self.frequencies))
 
-
-def _noise_beside(spectrum: NDArray, bins: NDArray, n_samples: int, expected: float) -> float:
-    """Return the noise density either side of `bins`, where that bears out the detector's."""
-    reach = min(max(len(bins), 1024), (len(spectrum) - len(bins)) // 2) // _BLOCK * _BLOCK
-    if reach < 4 * _BLOCK:
-        return expected
-    flanks = np.r_[bins[0] - reach : bins[0], bins[-1] + 1 : bins[-1] + 1 + reach]
-    levels = pool(power(spectrum.take(flanks, mode="wrap")), _BLOCK) / n_samples
-    is_usual = (0.45 * expected < levels) & (levels < 1.9 * expected)
-    return float(levels[is_usual].mean()) if is_usual.mean() > 0.7 else expected
+    def drop_before(self, index: int) -> None:
+        """Forget the first `index` samples."""
+        self.samples = self.samples[index:].copy()
+        self.start += index * self.decimation
+        n_old = max(0, int(np.searchsorted(self.times, self.start)) - 2)
+        del self.times[:n_old], self.frequencies[:n_old]
 
 
-def _is_carrier(excess: NDArray, top: int) -> bool:
-    """Return whether the line at bin `top` holds much of the power, and has no rival."""
-    rest = np.delete(excess, slice(max(top - 8, 0), top + 9))
-    return bool(rest.sum() < 0.75 * excess.sum() and rest.max() < 0.25 * excess[top])
-
-
-def _is_mirrored(spectrum: NDArray, width: int) -> bool:
-    """Return whether the `width` bins around 0 Hz pair up, as the sidebands of a carrier do."""
-    bins = np.arange(1, width // 2 + 2)
-    upper, lower = spectrum[bins], spectrum[-bins]
-    agreement = 2 * abs(np.sum(upper * lower)) / (np.sum(power(upper) + power(lower)) + TINY)
-    return bool(agreement > 0.15 + 3 / np.sqrt(len(bins)))
-
-
-def _sidebands(spectrum: NDArray, carrier: int, width: int, noise: float) -> float:
-    """Return how far a carrier's sidebands reach, in cycles per sample, or 0 if it has none.
-
-    Sidebands too faint to see still differ from noise in lying all in phase with the carrier
-    (AM) or all across it (FM).
-    """
-    size = fft.next_fast_len(min(len(spectrum) // 4, MAX_BASEBAND))
-    wide, narrow = fft.ifft(
-        [take_band(spectrum, carrier, n, size) for n in (size, min(2 * width, size))]
-    )
-    turned = wide * narrow.conj() / (np.abs(narrow) + np.float32(TINY))
-    along, across = power(fft.rfft([turned.real, turned.imag]))[:, width:]
-    if not along.size:
-        return 0.0
-    spread = np.maximum(2 * smooth(along, 5) * smooth(across, 5), noise**2 / 2)
-    scores = np.abs(np.cumsum(along - across)) / np.sqrt(np.cumsum(spread, dtype=float) + TINY)
-    return (
-        1.4 * (width + int(np.argmax(scores > 0.95 * scores.max()))) / len(spectrum)
-        if scores.max() > 3.7
-        else 0.0
-    )
-
-
-def _occupied(excess: NDArray, noise: float) -> tuple[int, int]:
-    """Return the bins that a signal occupies, given its spectrum less the noise.
-
-    A carrier may hold nearly all the power, so the sidebands are also measured without it.
-    """
-    low, high = span(excess, 0.96)
-    if len(excess) < 2 * _BLOCK:
-        return low, high
-    usual = np.exp(smooth(np.log(np.maximum(excess + noise, TINY)), _BLOCK))
-    rest = np.where(excess + noise > 14 * usual, 1.8 * usual - noise, excess)
-    if rest.sum() > max(6 * noise * np.sqrt(len(rest)), 0.002 * excess.sum()):
-        low, high = span(excess, 0.9)
-        wide = span(rest, 0.96 if rest.sum() > 0.7 * excess.sum() else 0.92)
-        return min(low, wide[0]), max(high, wide[1])
-    return low, high
-
-
-def _edges(energy: NDArray, noise: float) -> tuple[int, int]:
-    """Return where a burst begins and ends, by the largest sums of power over a threshold."""
-    level = float(np.mean(energy)) - noise
-    total = np.append(0, np.cumsum(energy - np.float32(noise + 0.3 * level), dtype=float))
-    # A pause in an on-off code must not be taken for the end, so only plain noise is cut.
-    loud = np.flatnonzero(smooth(energy, 12) > 3.5 * noise + 0.3 * level)
-    begin, end = int(np.argmin(total[: len(total) // 2])), len(total) // 2
-    end += int(np.argmax(total[end:]))
-    if loud.size:
-        begin, end = min(begin, int(loud[0]) + 4), max(end, int(loud[-1]) - 4)
-    return (begin, end) if end - begin >= _MIN_BASEBAND // 2 else (0, len(energy))
+@cache
+def _filter(size: int, decimation: int) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """Return a channel's bins in FFT order, and their gains: flat, then a raised cosine."""
+    frequency = fft.fftfreq(size // decimation)
+    edge = np.clip((np.abs(frequency) - PASSBAND) / (0.5 - PASSBAND), 0, 1) * (decimation > 1)
+    gains = np.cos(np.pi / 2 * edge) ** 2 / decimation
+    return np.rint(frequency * len(frequency)).astype(np.intp), gains.astype(np.float32)

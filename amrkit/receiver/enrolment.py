@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from amrkit.receiver.analysis import Finding
 from amrkit.receiver.pipeline import as_recording, findings
 from amrkit.receiver.recognise.enrolment import Enrolment, as_recogniser, example_of, open_model
 from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
+from amrkit.receiver.recognise.transmissions import Finding
 from amrkit.recordings import Recording
 from simulate.modulations import MODULATIONS, canonical_name
 
@@ -44,7 +44,7 @@ def enroll(recordings: Iterable[Any], label: str, *, model: Any = None) -> Enrol
     for source in recordings:
         recording = as_recording(source)
         best: list[Finding] = []
-        for finding in findings(recording, recogniser):
+        for finding, _ in findings(recording, recogniser.judge):
             best = sorted([*best, finding], key=_energy, reverse=True)[:_MOST_BURSTS]
         if not best:
             raise ValueError(f"{recording.name}: there is no signal in it to enrol")
@@ -58,7 +58,7 @@ def enroll(recordings: Iterable[Any], label: str, *, model: Any = None) -> Enrol
 
 
 def _energy(finding: Finding) -> float:
-    return finding.region.power * finding.region.length
+    return finding.baseband.power * (finding.stop - finding.start)
 
 
 def _is_repeat(finding: Finding, strongest: Finding) -> bool:

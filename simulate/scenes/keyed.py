@@ -101,7 +101,7 @@ def keyed_transmission(modulation: Modulation, rng: Rng, size: Size | None) -> T
         frequency = np.angle(samples[1:] * samples[:-1].conj())
         frequency = uniform_filter1d(frequency, int(period * rng.uniform(0, 0.4)) + 1)
         settling = np.exp(-np.arange(len(frequency)) / (period * log_uniform(0.5, 30, rng)))
-        tilt = 1 + rng.normal(0, 0.12) * frequency / np.abs(frequency).max()
+        tilt = 1 + rng.normal(0, 0.12) * frequency / (np.abs(frequency).max() + 1e-9)
         frequency = frequency + rng.normal(0, 0.4) * frequency.std() * settling * (index != 0.5)
         samples = tilt * frequency_modulated(frequency / (2 * np.pi))
     if rng.random() < (0.35 if modulation.index else 0.2):

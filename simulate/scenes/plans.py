@@ -45,7 +45,7 @@ def random_plan(
 ) -> list[Emitter]:
     """Return emitters in `n_groups` shares of the `band`: lone ones, rasters and hoppers."""
     narrowest = max(FEWEST_CYCLES / n_samples, 2e-4)
-    edges = np.interp(np.r_[0, np.sort(rng.random(max(n_groups - 1, 0))), 1], [0, 1], band)
+    edges = band[0] + np.r_[0, np.sort(rng.random(max(n_groups - 1, 0))), 1] * (band[1] - band[0])
     emitters: list[Emitter] = []
     for low, high in pairwise(edges[: n_groups + 1]):
         if high - low < 1.5 * narrowest:

@@ -86,7 +86,7 @@ def random_scene(modulation: str, rng: Any = None) -> tuple[Samples, list[Emissi
     -------
     iq : ndarray
     emissions : list of Emission
-        Its bursts, whose SNR is in their nominal bandwidth.
+        Its bursts, whose SNR is in the nominal "bandwidth" of their `settings`.
     """
     rng = np.random.default_rng(rng)
     if modulation == "noise":
@@ -117,7 +117,7 @@ def random_scene(modulation: str, rng: Any = None) -> tuple[Samples, list[Emissi
     for start in starts:
         iq[start : start + length] += samples * phasor(np.array(7 * rng.random()))
     iq = _receive(iq, sent, offset, rng)
-    place = (length, offset, sent.samples_per_symbol, snr_db)
+    place = (length, offset, sent.samples_per_symbol, snr_db, {"bandwidth": sent.bandwidth})
     return iq, [Emission(modulation, start, *place) for start in starts]
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.ndimage import maximum_filter1d
 
-from amrkit.receiver.channelise import Baseband
+from amrkit.receiver.baseband import Baseband
 from amrkit_core.dsp.spectra import TINY, peak_position, power, quantile, smooth
 
 _DELAYS = (2, 5, 12)

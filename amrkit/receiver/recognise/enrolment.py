@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from amrkit.models.file import load
-from amrkit.receiver.channelise import Baseband
+from amrkit.receiver.baseband import Baseband
 from amrkit.receiver.recognise.recogniser import Recogniser, load_shipped_model
 from amrkit_core.state import Array, Each, Maybe, Stored
 
@@ -59,9 +59,7 @@ class Enrolment(Stored):
         basebands: dict[str, list[Baseband]] = {}
         for example in self.examples_:
             samples = example["iq"].astype(np.float32).view(np.complex64)[:, 0]
-            place: dict[str, Any] = {"start": 0, "stop": round(len(samples) / example["rate"])}
-            place |= {name: example[name] for name in _MEASURES}
-            baseband = Baseband(samples, centre=0.0, power=1.0, **place)
+            baseband = Baseband(samples, centre=0.0, **{name: example[name] for name in _MEASURES})
             basebands.setdefault(example["label"], []).append(baseband)
         return (self.base_ or load_shipped_model()).with_examples(basebands)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
-from amrkit.receiver.channelise import Baseband
+from amrkit.receiver.baseband import Baseband
 from amrkit.receiver.recognise.cyclic import CyclicFeatures, delay_product, prominence
 from amrkit.receiver.recognise.symbols import Points, recover_tones
 from amrkit_core.dsp.carrier import harmonic, lock_carrier

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from amrkit.receiver.channelise import Baseband
+from amrkit.receiver.baseband import Baseband
 from amrkit.receiver.recognise.cyclic import CyclicFeatures
 from amrkit.receiver.recognise.features import symbol_features, waveform_features
 from amrkit.receiver.recognise.ranker import RateRanker

@@ -7,24 +7,16 @@ from scipy.special import softmax
 from amrkit.receiver.recognise.features import line_pairs
 from amrkit.receiver.recognise.observation import Observation
 from amrkit.receiver.recognise.symbols import Points, recover_points
-from amrkit_core.dsp.carrier import harmonic, lock_carrier
+from amrkit_core.dsp.carrier import lock_carrier
 from amrkit_core.dsp.likelihood import blind_fit
 from amrkit_core.dsp.spectra import TINY, Samples, power, smooth
-from simulate.modulations import MODULATIONS, Modulation, square_grid
+from simulate.modulations import MODULATIONS, Modulation
 from simulate.scenes.linear import OBLONG_32QAM
 
 _SYMMETRY = {"OOK": 1, "BPSK": 2, "PAM4": 2, "8PSK": 8, "16APSK": 12, "32APSK": 16, "oblong": 2}
-_SYMMETRY |= {"16PSK": 16, "8ASK": 2}
+_SYMMETRY |= {"16PSK": 16, "PAM8": 2, "4ASK": 1}
 _OBLONG = Modulation.from_points("oblong", OBLONG_32QAM)
-_GRID = square_grid(12)
-_128QAM = Modulation.from_points("128QAM", _GRID[np.minimum(abs(_GRID.real), abs(_GRID.imag)) < 8])
-# The commonest orders outside the table, beside those they would be mistaken for.
-_OUTSIDERS = {
-    "8PSK": Modulation.from_points("16PSK", np.exp(2j * np.pi * np.arange(16) / 16)),
-    "PAM4": Modulation.from_points("8ASK", np.arange(-7, 8, 2)),
-    **dict.fromkeys(("32QAM", "64QAM", "256QAM", "32APSK"), _128QAM),
-}
-_RIVALS = ("QPSK", "8PSK", "16QAM", "32QAM", "64QAM", "256QAM", "16APSK", "32APSK")
+_RIVALS = ("QPSK", "8PSK", "16QAM", "32QAM", "64QAM", "128QAM", "256QAM", "16APSK", "32APSK")
 _MAX_SYMBOLS = 4096
 _TAPS = 7
 # Real symbols are not independent draws in Gaussian noise, so their likelihood is discounted.
@@ -104,26 +96,6 @@ def _settle_order(chances: dict[str, float], points: Points) -> dict[str, float]
         evidence[place] = max(evidence[place], _fit(values, _OBLONG))
     shifts = np.maximum(_WEIGHT * (evidence - evidence.max()), -_MOST)
     return _reweigh(chances, dict(zip(rivals, shifts.tolist(), strict=True)))
-
-
-def is_other_order(name: str, points: Points) -> bool:
-    """Return whether an order outside the table fits the symbols clearly better than `name`."""
-    values = points.values[: _MAX_SYMBOLS // 2]
-    if name not in _OUTSIDERS or len(values) < 200 or points.noise > 0.04 or values.std() < 0.1:
-        return False
-    own = _fit(values, MODULATIONS[name])
-    own = max(own, _fit(values, _OBLONG)) if name == "32QAM" else own
-    if name == "8PSK" and _line(values, 16) < max(_line(values, 8), 14):
-        return False  # smeared phases also favour a denser ring, but do not cluster on it
-    if name == "PAM4" and _line(values, 1) > 0.1 * len(values):
-        return False  # levels that are all of one sign
-    return _fit(values, _OUTSIDERS[name]) > own + 10 + 0.02 * len(values)
-
-
-def _line(values: Samples, order: int) -> float:
-    """Return the strongest line in the `order`-th power of symbols, over the mean of all bins."""
-    spectrum = power(np.fft.fft(harmonic(values, order), 2 * len(values)))
-    return float(spectrum.max() / spectrum.mean())
 
 
 def constellation_of(

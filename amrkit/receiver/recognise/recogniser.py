@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
 
-from amrkit.receiver.channelise import Baseband
+from amrkit.receiver.baseband import Baseband, Piece
 from amrkit.receiver.recognise.features import is_featureless
 from amrkit.receiver.recognise.observation import (
     FEATURE_NAMES,
@@ -21,11 +21,14 @@ from amrkit.receiver.recognise.observation import (
     Observation,
     observe,
 )
-from amrkit.receiver.recognise.order import constellation_of, is_other_order, settle
+from amrkit.receiver.recognise.order import constellation_of, settle
 from amrkit.receiver.recognise.ranker import RateRanker
+from amrkit.receiver.recognise.symbol_spaced import constellation_chances
 from amrkit_core.dsp.spectra import Samples
 from amrkit_core.labels import hold_out
 from amrkit_core.state import CLASSES, Each, Stored
+from amrkit_core.threads import one_thread
+from amrkit_core.workers import run_tasks
 from classifiers.network import Network
 from classifiers.prototypes import PrototypeHead
 from simulate.modulations import MODULATIONS
@@ -55,6 +58,17 @@ class Verdict:
     @property
     def is_named(self) -> bool:
         return self.modulation not in (NOISE, UNKNOWN)
+
+    def carrier_shift(self, baseband: Baseband) -> float:
+        """Return how far a recovered carrier lies from the middle of the occupied band."""
+        if not self.carrier:
+            return 0.0
+        return baseband.centre + self.carrier * baseband.rate - sum(baseband.occupied) / 2
+
+
+def same_name(modulation: str) -> str:
+    """Return one name for two that differ only by a filter before the modulator."""
+    return min(modulation, _TWINS.get(modulation, modulation))
 
 
 class Recogniser(Stored, BaseEstimator):
@@ -93,17 +107,19 @@ class Recogniser(Stored, BaseEstimator):
         self.false_reject_rate = false_reject_rate
         self.random_state = random_state
 
-    def fit(self, features: NDArray, labels: NDArray, ranker: RateRanker) -> Self:
+    def fit(
+        self, features: NDArray, labels: NDArray, ranker: RateRanker, jobs: int | None = 1
+    ) -> Self:
         """Learn from the features that `observe` gave with this `ranker`."""
         self.ranker_ = ranker
         self.classes_, codes = np.unique(labels, return_inverse=True)
         kept, held = hold_out(codes, 0.04, rng=self.random_state)
-        self.networks_ = [
-            Network(n_epochs=self.n_epochs, random_state=[self.random_state, k]).fit(
-                features[kept], codes[kept]
-            )
+        networks = [
+            Network(n_epochs=self.n_epochs, random_state=[self.random_state, k])
             for k in range(self.n_networks)
         ]
+        tasks = [(network, features[kept], codes[kept]) for network in networks]
+        self.networks_ = list(run_tasks(_fit_alone, tasks, jobs))
         is_known = ~np.isin(labels, (NOISE, UNKNOWN))
         known, unseen = kept[is_known[kept]][::2], features[held[is_known[held]]]
         self.head_ = PrototypeHead(false_reject_rate=self.false_reject_rate)
@@ -117,9 +133,13 @@ class Recogniser(Stored, BaseEstimator):
         self.accuracy_ = float(np.mean(self._chances(features[held]).argmax(axis=1) == codes[held]))
         return self
 
-    def judge(self, baseband: Baseband) -> Verdict:
-        """Return what `baseband` is."""
-        seen = observe(baseband, self.ranker_)
+    def judge(self, piece: Piece) -> Verdict:
+        """Return what a piece of a transmission is."""
+        if piece.samples is not None and (
+            verdict := self._symbol_spaced(piece.samples, piece.baseband)
+        ):
+            return verdict
+        seen = observe(piece.baseband, self.ranker_)
         row = seen.features[None]
         chances = dict(zip(self.classes_.tolist(), self._chances(row)[0].tolist(), strict=True))
         distance = float(self.head_.unknown_score(self._embed(row))[0])
@@ -160,6 +180,16 @@ class Recogniser(Stored, BaseEstimator):
             and NOISE in self.classes_
         )
 
+    def _symbol_spaced(self, samples: Samples, baseband: Baseband) -> Verdict | None:
+        if not (found := constellation_chances(samples, self.classes_.tolist())):
+            return None
+        chances, symbols = found
+        best = max(chances, key=chances.__getitem__)
+        name = best if chances[best] >= _SURE_OF_NAME else UNKNOWN
+        return Verdict(
+            name, MODULATIONS[best].family, chances[best], 1 / baseband.rate, symbols=symbols
+        )
+
     def _prefer_enrolled(self, verdict: Verdict, traits: NDArray) -> None:
         """Give `verdict` an enrolled label, if that is nearest and near enough."""
         if (label := str(self.catalogue_.predict(traits)[0])) in self.enrolled_:
@@ -186,7 +216,7 @@ class Recogniser(Stored, BaseEstimator):
         carrier = chances.get("CW", 0) if best == "AM-DSB" else 0  # AM of no depth is no rival
         if kin + carrier < (_SURE_IF_UNUSUAL if is_unusual else _SURE_OF_FAMILY):
             return Verdict(UNKNOWN)
-        if pooled[best] >= _SURE_OF_NAME and not is_other_order(best, seen.points):
+        if pooled[best] >= _SURE_OF_NAME:
             verdict = Verdict(best, modulation.family, min(pooled[best], 1.0))
         else:
             verdict = Verdict(UNKNOWN, modulation.family, min(kin, 1.0))
@@ -200,6 +230,11 @@ class Recogniser(Stored, BaseEstimator):
         if verdict.rate and modulation.points is not None:
             verdict.symbols, verdict.carrier = constellation_of(seen, verdict.rate, modulation)
         return verdict
+
+
+def _fit_alone(network: Network, features: NDArray, codes: NDArray) -> Network:
+    with one_thread():
+        return network.fit(features, codes)
 
 
 @cache

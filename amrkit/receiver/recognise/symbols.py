@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
-from amrkit.receiver.channelise import Baseband
+from amrkit.receiver.baseband import Baseband
 from amrkit.receiver.recognise.cyclic import CyclicFeatures
 from amrkit_core.dsp.equaliser import equalise
 from amrkit_core.dsp.spectra import TINY, Samples, peak_position, power, smooth

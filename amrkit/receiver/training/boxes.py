@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from amrkit.receiver.detect import spectrogram
 from amrkit.receiver.detect.anchors import NOISE_DB, USUAL_CELLS
-from amrkit.receiver.detect.offset import receiver_offset
+from amrkit.receiver.detect.mixer import receiver_offset
 from amrkit_core.dsp.spectra import TINY, decibels
 from amrkit_core.kernels import kernel
 from simulate.scenes import Scene, Truth, crowded_scene

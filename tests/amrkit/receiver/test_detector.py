@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from amrkit.receiver.channelise import extract
+from amrkit.receiver.baseband import extract
 from amrkit.receiver.detect.detector import detect
 from amrkit_core.dsp.spectra import real_to_complex, spectrogram
 from simulate.scenes import Emission, compose, eight_bit

@@ -1,0 +1,238 @@
+"""From a stretch of a track to its transmissions, each named from all of it.
+
+Whether a gap ends a transmission depends on what is sent: on-off keying and speech have pauses
+of their own. So bursts that follow one another closely are first named together.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amrkit.receiver.baseband import MAX_BASEBAND, OVERSAMPLING, Baseband, Piece, extract
+from amrkit.receiver.recognise.recogniser import Verdict, same_name
+from amrkit.receiver.track import bursts
+from amrkit.receiver.track.stretches import Stretch
+from amrkit_core.dsp.spectra import quantile
+
+_PULSE_CYCLES = 30  # duration times bandwidth, under which a burst holds no message of its own
+_PAUSE_PULSES = 24  # the longest pause in an on-off code, in its shorter pulses
+_PAUSE_CHIPS = 40
+_SPEECH_PAUSE_CYCLES = 4000  # 1.5 s of telephone speech
+_PIECE_CYCLES = MAX_BASEBAND / OVERSAMPLING
+_SHORTEST_CHANGE_CYCLES = 5000  # anything shorter is a preamble or a training sequence
+_WHOLE_BAND = 0.85  # cycles per sample
+_SURE = 0.9
+
+
+Judge = Callable[[Piece], Verdict]
+
+
+@dataclass(eq=False)
+class Finding:
+    """One transmission, or as much of it as has been seen.
+
+    Attributes
+    ----------
+    track : int
+    start, stop : int
+        In samples of the recording.
+    readings : list of (Piece, Verdict)
+        The best piece for each answer that its pieces got.
+    votes : dict
+        Each of those answers' summed confidence.
+    tuning : (float, float)
+        The lowest and highest frequency of its middle, in cycles per sample.
+    score : float
+        The detector's.
+    pause : float
+        The samples after its end within which it may still go on.
+    """
+
+    track: int
+    start: int
+    stop: int
+    readings: dict[str, tuple[Piece, Verdict]]
+    votes: dict[str, float]
+    tuning: tuple[float, float]
+    score: float
+    pause: float
+
+    @property
+    def name(self) -> str:
+        return max(self.votes, key=self.votes.__getitem__)
+
+    @property
+    def baseband(self) -> Baseband:
+        return self.readings[self.name][0].baseband
+
+    @property
+    def verdict(self) -> Verdict:
+        """That of the answer with the most votes, less sure by the share that others have."""
+        verdict = self.readings[self.name][1]
+        rivals = sum(vote for name, vote in self.votes.items() if self.readings[name][1].is_named)
+        share = self.votes[self.name] / rivals if verdict.is_named else 1
+        return replace(verdict, confidence=verdict.confidence * share)
+
+    @property
+    def cycles(self) -> float:
+        """Its duration times its bandwidth."""
+        return (self.stop - self.start) * self.baseband.bandwidth
+
+    def joined(self, later: "Finding") -> "Finding":
+        """Return this and the `later` part of the same transmission as one."""
+        votes, readings = defaultdict(float, self.votes), dict(self.readings)
+        for name, vote in later.votes.items():
+            votes[name] += vote
+            if name not in readings or _weight(*later.readings[name]) > _weight(*readings[name]):
+                readings[name] = later.readings[name]
+        tuning = min(self.tuning[0], later.tuning[0]), max(self.tuning[1], later.tuning[1])
+        whole = replace(
+            later, start=self.start, votes=dict(votes), readings=readings, tuning=tuning
+        )
+        return replace(
+            whole, score=max(self.score, later.score), pause=max(self.pause, later.pause)
+        )
+
+    def differs_from(self, other: "Finding") -> bool:
+        """Return whether both are long and surely named, and not alike."""
+        are_firm = all(
+            f.verdict.is_named
+            and f.verdict.confidence > _SURE
+            and f.cycles > _SHORTEST_CHANGE_CYCLES
+            for f in (self, other)
+        )
+        return are_firm and self.name != other.name
+
+
+def _weight(piece: Piece, verdict: Verdict) -> float:
+    """A name counts by its confidence and length; noise and no name count for less."""
+    sureness = verdict.confidence if verdict.is_named else 0.2 + 0.1 * verdict.confidence
+    return sureness * (piece.stop - piece.start)
+
+
+def transmissions(stretch: Stretch, judge: Judge) -> Iterator[Finding]:
+    """Yield the transmissions in a stretch, in order."""
+    intervals = stretch.intervals
+    if not len(intervals):
+        return
+    lengths = intervals[:, 1] - intervals[:, 0]
+    pause = _PAUSE_PULSES * float(quantile(lengths, 0.3))
+    packets = bursts.across_fades(intervals, stretch.bandwidth)
+    for start, stop in bursts.link(packets, pause).tolist():
+        inside = packets[(packets[:, 0] >= start) & (packets[:, 1] <= stop)]
+        parts, limit, whole = _divide(stretch, inside, pause, judge)
+        for first, last in parts.tolist():
+            found = whole if whole and len(parts) == 1 else _name(stretch, first, last, judge)
+            for finding in found:
+                own = _own_pause(finding, pause * stretch.channel.decimation)
+                yield replace(
+                    finding, pause=max(own, finding.pause, limit * stretch.channel.decimation)
+                )
+
+
+def _own_pause(finding: Finding, pulse_pause: float) -> float:
+    """Return the longest pause, in samples of the recording, that this kind of signal makes."""
+    verdict, baseband = finding.verdict, finding.baseband
+    if verdict.modulation == "AM-SSB":
+        return _SPEECH_PAUSE_CYCLES / baseband.bandwidth
+    if verdict.modulation == "OOK":
+        chips = _PAUSE_CHIPS / (
+            verdict.rate * baseband.rate if verdict.rate else baseband.bandwidth / 4
+        )
+        return min(pulse_pause, chips)
+    return 0.0
+
+
+def _divide(
+    stretch: Stretch, packets: NDArray[np.intp], pause: float, judge: Judge
+) -> tuple[NDArray[np.intp], float, list[Finding]]:
+    """Return a group of bursts as transmissions, the pause within those, and the whole if named."""
+    if len(packets) == 1:
+        return packets, 0, []
+    lengths = packets[:, 1] - packets[:, 0]
+    whole = _name(stretch, packets[0, 0], packets[-1, 1], judge)
+    limit = (
+        _own_pause(whole[0], pause * stretch.channel.decimation) / stretch.channel.decimation
+        if whole
+        else 0
+    )
+    if np.median(lengths) * stretch.bandwidth < _PULSE_CYCLES:
+        limit = limit or pause
+    elif limit:  # packets of any kind are also a carrier that goes on and off
+        first, last = packets[np.argmax(lengths)]
+        longest = _name(stretch, first, last, judge)
+        if (
+            longest
+            and longest[0].verdict.confidence > _SURE
+            and longest[0].verdict.family in ("PSK", "QAM", "FSK")
+        ):
+            limit = 0
+    return bursts.link(packets, limit), limit, whole
+
+
+def _name(stretch: Stretch, start: int, stop: int, judge: Judge) -> list[Finding]:
+    """Return one unbroken burst as one transmission or, where its modulation changes, as more."""
+    if not stretch.boxes(start, stop):
+        return []
+    length = int(_PIECE_CYCLES / stretch.bandwidth * 1.25)
+    n_pieces = min(3, round((stop - start) / length + 0.25))
+    if n_pieces <= 1:
+        found = _read(stretch, start, stop, (start, stop), judge)
+        return [found] if found else []
+    shares = np.linspace(start, stop, n_pieces + 1).astype(int).tolist()
+    starts = np.linspace(start, stop - length, n_pieces).astype(int).tolist()
+    merged: list[Finding] = []
+    for k, first in enumerate(starts):
+        if found := _read(stretch, first, first + length, (shares[k], shares[k + 1]), judge):
+            if merged and found.differs_from(merged[-1]):
+                change = _change_point(
+                    stretch, starts[k - 1], first + length, merged[-1].name, judge
+                )
+                merged[-1].stop = found.start = change
+                merged.append(found)
+            else:
+                merged.append(merged.pop().joined(found) if merged else found)
+    return merged
+
+
+def _change_point(stretch: Stretch, start: int, stop: int, before: str, judge: Judge) -> int:
+    """Return the sample of the recording at which the name `before` stops holding, by bisection."""
+    reach = int(_PIECE_CYCLES / 16 / stretch.bandwidth)
+    while stop - start > 2 * reach:
+        middle = (start + stop) // 2
+        found = _read(stretch, middle - reach, middle + reach, (start, stop), judge)
+        start, stop = (middle, stop) if found and found.name == before else (start, middle)
+    return stretch.time((start + stop) // 2)
+
+
+def _read(
+    stretch: Stretch, start: int, stop: int, share: tuple[int, int], judge: Judge
+) -> Finding | None:
+    """Return the finding for the `share` of a burst for which one piece of it stands."""
+    channel = stretch.channel
+    baseband = extract(channel.samples[start:stop], stretch.band(start, stop))
+    if baseband is None:
+        return None
+    times = [stretch.time(index) for index in (start, stop, *share)]
+    tuned = float(channel.frequency_at((times[0] + times[1]) / 2))
+    piece = Piece(times[0], times[1], baseband.within(tuned, channel.decimation))
+    if piece.baseband.bandwidth > _WHOLE_BAND:
+        piece.samples = channel.samples[start:stop] + np.complex64(stretch.dc)
+    verdict = judge(piece)
+    name = same_name(verdict.modulation)
+    middle = sum(baseband.occupied) / 2 + verdict.carrier_shift(baseband)
+    tunings = sorted(channel.frequency_at(np.array(times[2:])) + middle / channel.decimation)
+    scores = [box.score for box in stretch.boxes(*share)] or [0]
+    return Finding(
+        track=stretch.track.number,
+        start=times[2],
+        stop=times[3],
+        readings={name: (piece, verdict)},
+        votes={name: _weight(piece, verdict) * (share[1] - share[0]) / (stop - start)},
+        tuning=(float(tunings[0]), float(tunings[1])),
+        score=float(np.quantile(scores, 0.75)),
+        pause=float(bursts.fade_limit(times[3] - times[2], stretch.bandwidth / channel.decimation)),
+    )

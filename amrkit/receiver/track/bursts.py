@@ -1,0 +1,70 @@
+"""When a channel is on the air: the likeliest sequence of on and off, given its power."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amrkit_core.dsp.spectra import TINY, pool, quantile, runs
+from amrkit_core.kernels import kernel
+
+FALSE_ALARM_RATE = 1e-9
+"""At most this share of a channel's independent noise samples start a burst."""
+_SWITCH = -np.log(FALSE_ALARM_RATE) / 2  # nats for each change of state; a burst takes two
+_DESIGN_SNR = 0.25, 20.0  # the test is for a signal of the measured SNR, within these
+_DYNAMIC_RANGE = 1e-5  # under a signal, where its own ringing is taken for noise
+_AVERAGED = 32  # samples whose low quantile shows the pauses' level
+_LOW_QUANTILE, _ITS_BIAS = 0.02, 0.67  # the 2% point of a mean of 32 unit exponentials
+_FADE_CYCLES, _FADE_SHARE = 30, 0.03  # a shorter gap is a fade or a guard, not an end
+
+
+def on_intervals(energy: NDArray[np.float32], noise: float) -> tuple[NDArray[np.intp], float]:
+    """Return the runs ``(n, 2)`` in which a signal is on, and the noise power between them.
+
+    `energy` holds independent samples of a channel's power, and `noise` is a guess of its mean
+    in noise. Both noise and signal are taken as Gaussian, so a sample p has the log-likelihood
+    ratio ``p / N * s / (1 + s) - log(1 + s)`` at an SNR of s.
+    """
+    means = pool(energy, min(_AVERAGED, len(energy)))
+    level = float(means @ means / (means.sum() + TINY))  # where the power is
+    # Leakage from neighbours can fill the pauses, but cannot come near the signal's own level.
+    pauses = float(quantile(means, _LOW_QUANTILE)) / _ITS_BIAS
+    floor = max(noise, min(pauses, np.sqrt(noise * level) / 2), _DYNAMIC_RANGE * level, TINY)
+    snr = np.clip(level / floor - 1, *_DESIGN_SNR)
+    is_on = _likeliest_states(energy, snr / (1 + snr) / floor, np.log1p(snr))
+    n_off = len(energy) - np.count_nonzero(is_on)
+    between = float(np.median(energy[~is_on])) / np.log(2) if n_off > 16 * _AVERAGED else 0
+    return runs(is_on), between if 0.4 * noise < between < 2.5 * noise else noise
+
+
+@kernel
+def _likeliest_states(energy: NDArray, slope: float, offset: float) -> NDArray:
+    """Viterbi's algorithm for two states, which needs only the lead of "on" over "off"."""
+    leads = np.empty(len(energy), np.float32)
+    lead = -_SWITCH
+    for n in range(len(energy)):
+        lead = min(max(lead, -_SWITCH), _SWITCH) + slope * energy[n] - offset
+        leads[n] = lead
+    is_on = np.empty(len(energy), np.bool_)
+    state = lead > _SWITCH
+    for n in range(len(energy) - 1, -1, -1):
+        state = leads[n] > _SWITCH or (state and leads[n] > -_SWITCH)
+        is_on[n] = state
+    return is_on
+
+
+def link(intervals: NDArray[np.intp], limits: NDArray | float) -> NDArray[np.intp]:
+    """Return `intervals`, rows of start and stop, joined across the gaps within their `limits`."""
+    if len(intervals) < 2:
+        return intervals
+    apart = intervals[1:, 0] - intervals[:-1, 1] > limits
+    return np.column_stack([intervals[np.r_[True, apart], 0], intervals[np.r_[apart, True], 1]])
+
+
+def fade_limit(lengths: NDArray | float, bandwidth: float) -> NDArray:
+    """Return the longest gap within a transmission, beside stretches of these `lengths`."""
+    return np.maximum(_FADE_CYCLES / bandwidth, _FADE_SHARE * np.asarray(lengths))
+
+
+def across_fades(intervals: NDArray[np.intp], bandwidth: float) -> NDArray[np.intp]:
+    """Return `intervals` joined across gaps too short to end a transmission."""
+    lengths = intervals[:, 1] - intervals[:, 0]
+    return link(intervals, fade_limit(np.minimum(lengths[1:], lengths[:-1]), bandwidth))

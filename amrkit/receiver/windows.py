@@ -1,0 +1,94 @@
+"""A recording of any length as overlapping windows of complex samples, without DC or images."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from amrkit.receiver.detect.mixer import image_gain, receiver_offset
+from amrkit.receiver.detect.spectrogram import MAX_BINS, ROW_TRANSFORMS, bins_for
+from amrkit.recordings import Recording
+from amrkit_core.dsp.spectra import Samples, real_to_complex
+
+_ROW = ROW_TRANSFORMS * MAX_BINS
+BLOCK = 16 * _ROW
+"""New samples in each window."""
+_KEPT_ROWS = 3  # the one that was only looked ahead to, and two of context
+
+
+@dataclass(eq=False)
+class Window:
+    """Samples around the part that is new, which runs from `start` to `stop`.
+
+    All count complex samples from the recording's first; a real one has half as many.
+
+    Attributes
+    ----------
+    gain : float
+        Applied to the whole recording, to keep squares and fourth powers within single precision.
+    dc : complex
+        What was subtracted.
+    n_read : int
+        The recording's own samples that came in with this window.
+    """
+
+    samples: Samples
+    origin: int
+    start: int
+    stop: int
+    n_bins: int
+    gain: float
+    dc: complex
+    is_last: bool
+    n_read: int
+
+
+def windows(recording: Recording) -> Iterator[Window]:
+    """Yield the windows of a recording, each as soon as its block has been read."""
+    step = 2 if recording.is_real else 1
+    kept = np.empty(0, np.float32)
+    origin = start = n_read = n_bins = 0
+    exponent = None
+    for block, is_last in _blocks(recording, BLOCK * step):
+        n_read += len(block)
+        raw = np.concatenate([kept, block]) if len(kept) else block
+        if exponent is None and raw.any():
+            exponent = -int(np.frexp(np.abs(raw.view(np.float32)).max())[1])
+        scaled = np.ldexp(raw.view(np.float32), exponent or 0)
+        samples = real_to_complex(scaled) if recording.is_real else scaled.view(np.complex64)
+        if not len(samples):
+            return
+        dc = receiver_offset(samples)
+        if samples.all():
+            samples -= dc
+        else:  # digital silence stays silent
+            samples -= dc * (samples != 0)
+        if not recording.is_real and (image := image_gain(samples)):
+            samples -= np.complex64(image) * samples.conj()
+        n_bins = n_bins or bins_for(len(samples))
+        stop = origin + len(samples) - (0 if is_last else _ROW)
+        yield Window(
+            samples,
+            origin,
+            start,
+            stop,
+            n_bins,
+            2.0 ** (exponent or 0),
+            complex(dc),
+            is_last,
+            len(block),
+        )
+        kept = raw[-_KEPT_ROWS * _ROW * step :].copy()
+        origin, start = stop - (_KEPT_ROWS - 1) * _ROW, stop
+
+
+def _blocks(recording: Recording, size: int) -> Iterator[tuple[NDArray, bool]]:
+    """Yield each block and whether it is the last, without waiting for the next to arrive."""
+    n_read = 0
+    for block in recording.blocks(size):
+        n_read += len(block)
+        is_last = len(block) < size or n_read == recording.n_samples
+        yield block, is_last
+    if not is_last:
+        yield block[:0], True
