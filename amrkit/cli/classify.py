@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 _EXAMPLES = """\
@@ -10,6 +11,7 @@ examples:
   amrkit classify capture.sigmf-meta --plot --annotate
   amrkit classify g001_433.92M_250k.cu8          (the name gives format, frequency and rate)
   amrkit classify capture.bin --format cs16 --sample-rate 2.4M
+  amrkit classify capture.sigmf-meta --time 2:5.5 --band 433.8M:434.1M
   amrkit classify --json captures/*.wav > signals.jsonl
   rtl_sdr -f 433.92e6 -s 2.4e6 - | amrkit classify - --format cu8 --sample-rate 2.4e6 --json
 
@@ -24,6 +26,19 @@ def hertz(text: str) -> float:
     return round(float(match[1]) * 1000 ** " kmg".index(match[2] or " "), 6)
 
 
+def between(read: Callable[[str], float]) -> Callable[[str], tuple[float | None, float | None]]:
+    """Return a reader of FROM:TO, in which either may be left out."""
+
+    def read_range(text: str) -> tuple[float | None, float | None]:
+        try:
+            low, high = (read(end.strip()) if end.strip() else None for end in text.split(":"))
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"{text!r} is not two numbers as FROM:TO") from None
+        return low, high
+
+    return read_range
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments."""
     parser.epilog = _EXAMPLES
@@ -35,6 +50,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--model", metavar="M", help="a model from `amrkit enroll`")
     add_input_options(parser)
+
+    add = parser.add_argument_group("where to look").add_argument
+    add("--time", type=between(float), metavar="FROM:TO", help="in seconds, such as 2:5.5 or 60:")
+    add(
+        "--band",
+        type=between(hertz),
+        metavar="FROM:TO",
+        help="such as 433.8M:434.1M; offsets, if the centre frequency is unknown",
+    )
+    # Otherwise -50k:50k would be taken for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
 
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print a line of JSON for each signal, as it is found")
@@ -79,6 +105,7 @@ def run(args: argparse.Namespace) -> int:
     from amrkit.cli.survey import Request
     from amrkit.recordings.listing import list_recordings
     from amrkit.recordings.opening import is_pipe
+    from amrkit.recordings.parts import check_range
     from amrkit_core.workers import check_jobs
 
     if args.annotate and any(map(is_pipe, args.files)):
@@ -87,8 +114,14 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("--out is the folder for pictures; add --plot")
     if args.jobs is not None:
         check_jobs(args.jobs)
+    if args.time:
+        check_range("--time", args.time, lowest=0)
+    if args.band:
+        check_range("--band", args.band)
     model = args.model and os.path.abspath(args.model)
-    request = Request(input_options(args), model, args.annotate, args.plot)
+    request = Request(
+        input_options(args), model, args.annotate, args.plot, time=args.time, band=args.band
+    )
     request.load_model()
     out = Path(args.out or ".")
     if args.plot:

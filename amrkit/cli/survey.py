@@ -14,6 +14,7 @@ from amrkit.outputs.picture_files import stamp
 from amrkit.outputs.text import Table, describe, without_samples
 from amrkit.receiver.signals import Signal
 from amrkit.recordings import Recording, open_recording
+from amrkit.recordings.parts import Range, excerpt
 from amrkit_core.faults import explain
 from amrkit_core.threads import one_thread
 
@@ -33,6 +34,8 @@ class Request:
         The absolute path of a model file.
     folder : str
         From which relative names start, since a worker's own may differ.
+    time, band : pair or None
+        Where to look, as for `classify`.
     """
 
     opening: dict[str, Any] = field(default_factory=dict)
@@ -40,6 +43,8 @@ class Request:
     annotate: bool = False
     plot: bool = False
     folder: str = field(default_factory=os.getcwd)
+    time: Range | None = None
+    band: Range | None = None
 
     def load_model(self) -> Any:
         """Return the model, read once in each process, or None for the shipped one."""
@@ -95,10 +100,11 @@ def _survey(
     here = os.getcwd() == request.folder
     path = report.name if here else os.path.join(request.folder, report.name)
     recording = replace(open_recording(path, **request.opening), name=report.name)
+    recording = excerpt(recording, request.time)
     report.notes = recording.notes
     if request.annotate:
         try:
-            report.annotator = Annotator.of(recording)
+            report.annotator = Annotator.of(recording, request.band)
         except ValueError as error:
             report.errors.append(str(error))
     picture = _start_picture(recording) if request.plot else None
@@ -116,7 +122,7 @@ def _survey(
     table = Table(recording.sample_rate)
     try:
         tapped = replace(recording, chunks=chunks)
-        for signal in receiver.find_signals(tapped, model=request.load_model()):
+        for signal in receiver.find_signals(tapped, model=request.load_model(), band=request.band):
             signal.file = report.name
             table.add(signal, recording.center_at(signal.start_sample))
             report.table = table

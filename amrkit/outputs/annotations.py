@@ -1,5 +1,6 @@
 """Writing signals into SigMF metadata, beside whatever the user has there."""
 
+import math
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 from amrkit.receiver.signals import Signal
 from amrkit.recordings import Recording
 from amrkit.recordings.archive import Archive
+from amrkit.recordings.parts import Range, check_range
 from amrkit.recordings.sigmf import Metadata, is_archive
 from amrkit_core.faults import reading
 from amrkit_core.files import atomic_write
@@ -33,17 +35,27 @@ class Annotator:
         In Hz.
     companion : Metadata or None
         What describes it, if it has no metadata of its own.
+    samples, band : pair
+        Where was looked: from and to, in samples and in Hz.
     """
 
     path: Path
     sample_rate: float | None
     center: float | None
+    samples: tuple[float, float]
+    band: tuple[float, float]
     companion: Metadata | None = None
 
     @classmethod
-    def of(cls, recording: Recording) -> "Annotator":
+    def of(cls, recording: Recording, band: Range | None = None) -> "Annotator":
         """Return the annotator of `recording`, or say at once why it cannot have one."""
-        tuning = recording.sample_rate, recording.center_frequency
+        samples = recording.first_sample, recording.first_sample + (recording.n_samples or 0)
+        tuning = (
+            recording.sample_rate,
+            recording.center_frequency,
+            samples,
+            check_range("the band", band or (None, None)),
+        )
         if path := recording.metadata_path:
             annotator = cls(path, *tuning)
             with reading(recording.name):
@@ -58,7 +70,7 @@ class Annotator:
         return cls(layout.path, *tuning, companions.describe(recording, layout))
 
     def write(self, signals: Iterable[Signal], notes: list[str] | None = None) -> Path:
-        """Replace the annotations of earlier runs by those of `signals`. Return the file.
+        """Replace the annotations that earlier runs put where was looked by those of `signals`. Return the file.
 
         An annotation that the user wrote or changed stays, and no other is put on its box.
         Whatever the user should know of the result is added to `notes`.
@@ -107,8 +119,21 @@ class Annotator:
         captures = metadata.segments("captures") or [{"core:sample_start": metadata.offset}]
         metadata.document["captures"] = [c | {"core:frequency": self.center} for c in captures]
 
+    def _covers(self, item: dict[str, Any], first_index: int) -> bool:
+        """Say whether the middle of one of amrkit's annotations lies where was looked."""
+        middle = item[_BOX[0]] - first_index + item[_BOX[1]] / 2
+        frequency = (item.get(_BOX[2], -math.inf) + item.get(_BOX[3], -math.inf)) / 2
+        return (
+            self.samples[0] <= middle <= self.samples[1]
+            and self.band[0] <= frequency <= self.band[1]
+        )
+
     def _merge(self, metadata: Metadata, signals: Iterable[Signal], notes: list[str]) -> None:
-        kept = [item for item in metadata.segments("annotations") if not _is_untouched(item)]
+        kept = [
+            item
+            for item in metadata.segments("annotations")
+            if not (_is_untouched(item) and self._covers(item, metadata.offset))
+        ]
         notes += self._tune(metadata, kept)
         # Edges follow the metadata's own rate and centre, by which viewers will draw them.
         described = Recording(lambda: iter(()), 0, False, **metadata.tuning())

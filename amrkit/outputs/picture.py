@@ -86,7 +86,8 @@ class Picture:
 
     def _draw_overview(self, axes: Axes, labelled: list[Signal]) -> None:
         level_db, (start, end, low, high) = self.spectrogram.finish()
-        rate = self._recording.sample_rate
+        rate, first = self._recording.sample_rate, self._recording.first_sample
+        start, end = first + start, first + end
         x_scale, y_scale, center = 1.0, 1.0, 0.0
         axes.set(xlabel="sample", ylabel="frequency (cycles per sample)")
         if rate:
@@ -115,7 +116,7 @@ class Picture:
             vmax=max(peak, floor + 25),
         )
         axes.figure.colorbar(image, ax=axes, label="level (dBFS)", pad=0.01, aspect=35)
-        axes.set_xlim(0, (start + end) * x_scale)
+        axes.set_xlim(first * x_scale, (start - first + end) * x_scale)
         axes.set_ylim(center + (0 if self._recording.is_real else low) * y_scale, None)
         axes.set_facecolor("black")
         axes.ticklabel_format(useOffset=False)

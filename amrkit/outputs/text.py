@@ -11,24 +11,22 @@ from amrkit.receiver.signals import Signal
 from amrkit.recordings import Recording
 from amrkit_core.terminal import printable
 
-JSON_FIELDS = (
-    *("file", "start_sample", "n_samples", "offset_hz", "bandwidth_hz", "power_dbfs", "snr_db"),
-    *("modulation", "family", "confidence", "samples_per_symbol", "symbol_rate_hz"),
-)
+_DIGITS = {"frequency_hz": 13, "start_s": 13}  # others have the seven of single precision
 _RECENT = 500  # bursts of each row over which medians are taken
 _PREFIXES = {-6: "u", -3: "m", 0: "", 3: "k", 6: "M", 9: "G"}
 
 
 def json_line(signal: Signal) -> str:
     """Return one line of strict JSON, in ASCII."""
-    return json.dumps({key: _plain(getattr(signal, key)) for key in JSON_FIELDS})
+    return json.dumps(
+        {key: _plain(value, _DIGITS.get(key, 7)) for key, value in signal.to_dict().items()}
+    )
 
 
-def _plain(value: object) -> object:
-    """Return a number to the seven digits that single-precision samples can support."""
+def _plain(value: object, digits: int) -> object:
     if not isinstance(value, float):
         return value
-    return float(f"{value:.7g}") if math.isfinite(value) else None
+    return float(f"{value:.{digits}g}") if math.isfinite(value) else None
 
 
 def without_samples(signal: Signal) -> Signal:
@@ -71,11 +69,13 @@ def duration(n_samples: int, sample_rate: float | None) -> str:
 
 def describe(recording: Recording, n_samples: int) -> str:
     """Return one line on a recording of which `n_samples` were read."""
-    rate, center = recording.sample_rate, recording.center_frequency
+    rate, center = recording.sample_rate, recording.center_at(recording.first_sample)
     if rate:
         facts = [f"{duration(n_samples, rate)} at {quantity(rate, 'S/s', 7)}"]
     else:
         facts = [f"{n_samples:,} samples at an unknown rate (see --sample-rate)"]
+    if recording.first_sample:
+        facts.append(f"from {duration(recording.first_sample, rate)}")
     if recording.is_real:
         facts.append("real passband")
     if center:
@@ -90,6 +90,8 @@ class _Row:
     center: float | None
     count: int = 0
     n_samples: int = 0
+    lowest: float = math.inf
+    highest: float = -math.inf
     recent: deque[Signal] = field(default_factory=lambda: deque(maxlen=_RECENT))
 
     def typical(self, attribute: str) -> float | None:
@@ -109,6 +111,7 @@ class Table:
         key = (signal.emitter, answer(signal), center or 0)
         row = self._rows.setdefault(key, _Row(signal.start_sample, center))
         row.start = min(row.start, signal.start_sample)
+        row.lowest, row.highest = min(row.lowest, signal.offset), max(row.highest, signal.offset)
         row.count += 1
         row.n_samples += signal.n_samples
         row.recent.append(without_samples(signal))
@@ -126,16 +129,17 @@ class Table:
         rate = self._sample_rate
         offset, bandwidth = row.typical("offset") or 0, row.typical("bandwidth") or 0
         period, confidence = row.typical("samples_per_symbol"), row.typical("confidence")
+        offsets = (row.lowest, row.highest) if row.highest - row.lowest > bandwidth else (offset,)
         if not rate:
             spectrum = {
-                "cycles/sample": f"{offset:+z.4f}",
+                "cycles/sample": " to ".join(f"{f:+z.4f}" for f in offsets),
                 "bandwidth": f"{bandwidth:.3g}",
                 "samples/symbol": f"{period:.4g}" if period else "-",
             }
         else:
             spectrum = {
-                "frequency" if highest else "offset": _frequency(
-                    offset * rate + (row.center or 0), highest, rate
+                "frequency" if highest else "offset": " to ".join(
+                    _frequency(f * rate + (row.center or 0), highest, rate) for f in offsets
                 ),
                 "bandwidth": quantity(bandwidth * rate, "Hz", 3),
                 "symbol rate": quantity(rate / period, "Bd") if period else "-",

@@ -10,6 +10,7 @@ from amrkit.receiver.pipeline import as_recording, findings
 from amrkit.receiver.recognise.enrolment import Enrolment, as_recogniser, example_of, open_model
 from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
 from amrkit.receiver.recognise.transmissions import Finding
+from amrkit.receiver.view import View
 from amrkit.recordings import Recording
 from simulate.modulations import MODULATIONS, canonical_name
 
@@ -44,7 +45,7 @@ def enroll(recordings: Iterable[Any], label: str, *, model: Any = None) -> Enrol
     for source in recordings:
         recording = as_recording(source)
         best: list[Finding] = []
-        for finding, _ in findings(recording, recogniser.judge):
+        for finding, _ in findings(View(recording), recogniser.judge):
             best = sorted([*best, finding], key=_energy, reverse=True)[:_MOST_BURSTS]
         if not best:
             raise ValueError(f"{recording.name}: there is no signal in it to enrol")

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from amrkit.receiver.channelise import RowSpectra
 from amrkit.receiver.detect.detector import detect
@@ -15,8 +16,10 @@ from amrkit.receiver.signals import Signal
 from amrkit.receiver.track.emitters import Emitters
 from amrkit.receiver.track.joining import Ledger
 from amrkit.receiver.track.stretches import Follower
-from amrkit.receiver.windows import windows
+from amrkit.receiver.view import View
 from amrkit.recordings import Recording, open_recording
+from amrkit.recordings.clock import format_time
+from amrkit.recordings.parts import Range, by_tuning, check_range, excerpt
 from amrkit_core.dsp.spectra import decibels
 
 _LONGEST_ON_PIPE = 1 << 27  # samples after which a signal that never ends is reported anyway
@@ -29,6 +32,8 @@ def classify(
     format: str | None = None,
     center_frequency: float | None = None,
     model: Any = None,
+    time: Range | None = None,
+    band: Range | None = None,
 ) -> list[Signal]:
     """Return every signal in a recording, in order of their starts.
 
@@ -42,6 +47,10 @@ def classify(
         Such as "cu8", for a raw file whose name does not say.
     model : Recogniser or path, optional
         From `enroll`. By default the shipped model.
+    time : (float, float), optional
+        The seconds between which to look. None leaves an end open.
+    band : (float, float), optional
+        The radio frequencies in Hz between which to look; offsets, if the centre is unknown.
 
     Examples
     --------
@@ -51,7 +60,8 @@ def classify(
     [('QPSK', 10000.0)]
     """
     recording = as_recording(source, sample_rate, format=format, center_frequency=center_frequency)
-    return sorted(find_signals(recording, model=model), key=lambda signal: signal.start_sample)
+    signals = find_signals(excerpt(recording, time), model=model, band=band)
+    return sorted(signals, key=lambda signal: signal.start_sample)
 
 
 def as_recording(
@@ -72,54 +82,99 @@ def as_recording(
 
 
 def find_signals(
-    recording: Recording, *, model: Any = None, progress: Callable[[int], object] | None = None
+    recording: Recording,
+    *,
+    model: Any = None,
+    progress: Callable[[int], object] | None = None,
+    band: Range | None = None,
 ) -> Iterator[Signal]:
     """Yield the signals of `recording` as each ends, in one pass and in constant memory.
 
-    `progress` is called with the number of samples in each block that has been read.
+    `progress` is called with the number of samples each time that some have been read.
+    `model` and `band` are as for `classify`.
     """
-    emitters = Emitters()
-    for finding, gain in findings(recording, as_recogniser(model).judge, progress):
-        signal = _report(finding, gain, recording)
-        signal.emitter = emitters.assign(signal)
-        yield signal
+    recogniser, emitters = as_recogniser(model), Emitters()
+
+    def counted() -> Iterator[NDArray[Any]]:
+        for chunk in recording.chunks():
+            if progress:
+                progress(len(chunk))
+            yield chunk
+
+    for view in _views(replace(recording, chunks=counted), band):
+        for finding, gain in findings(view, recogniser.judge):
+            signal = _report(finding, gain, view)
+            if view.low <= signal.offset <= view.high:
+                signal.emitter = emitters.assign(
+                    signal, recording.center_at(signal.start_sample) or 0
+                )
+                yield signal
 
 
-def findings(
-    recording: Recording, judge: Judge, progress: Callable[[int], object] | None = None
-) -> Iterator[tuple[Finding, float]]:
-    """Yield what is in `recording`, with the gain applied. A real one counts at half its rate."""
+def _views(recording: Recording, band: Range | None) -> Iterator[View]:
+    """Yield each tuning of a recording that holds some of `band`."""
+    if band is None:
+        yield from map(View, by_tuning(recording))
+        return
+    edges = check_range("the band", band)
+    if not (rate := recording.sample_rate):
+        raise ValueError(f"{recording.name}: a band in Hz needs its sample rate")
+    centers, is_heard = [], False
+    for part in by_tuning(recording):
+        centers.append(part.center_at(part.first_sample) or 0)
+        view = View(part, *((edge - centers[-1]) / rate for edge in edges))
+        if not view.is_empty:
+            is_heard = True
+            yield view
+    if not is_heard:
+        low, high = min(centers) - (0 if recording.is_real else rate / 2), max(centers) + rate / 2
+        raise ValueError(
+            f"{recording.name}: it has nothing of the band from {edges[0]:.10g} to "
+            f"{edges[1]:.10g} Hz; it lies between {low:.10g} and {high:.10g} Hz"
+        )
+
+
+def findings(view: View, judge: Judge) -> Iterator[tuple[Finding, float]]:
+    """Yield what is in a view, in its own samples and frequencies, with the gain applied."""
     follower, ledger = None, Ledger()
-    longest = _LONGEST_ON_PIPE if recording.n_samples is None else np.inf
-    for window in windows(recording):
+    longest = _LONGEST_ON_PIPE if view.recording.n_samples is None else np.inf
+    for window in view.windows():
         follower = follower or Follower(window.n_bins)
         rows = detect(window.samples, window.n_bins, window.origin)
         rows = [row for row in rows if row and window.start <= row[0].start < window.stop]
         spectra = RowSpectra(window.samples, window.origin, window.n_bins)
         for stretch in follower.advance(rows, spectra, window.stop, window.dc, window.is_last):
             ledger.add(transmissions(stretch, judge))
-        if progress:
-            progress(window.n_read)
-        yield from (
-            (finding, window.gain) for finding in ledger.release(follower.resumes(), longest)
-        )
+        for finding in ledger.release(follower.resumes(), longest):
+            yield finding, window.gain
 
 
-def _report(finding: Finding, gain: float, recording: Recording) -> Signal:
-    baseband, verdict = finding.baseband, finding.verdict
-    step = 2 if recording.is_real else 1
-    offset = (sum(finding.tuning) / 2 + 0.5) % 1 - 0.5
-    offset = offset / 2 + 0.25 if recording.is_real else offset
+def _report(finding: Finding, gain: float, view: View) -> Signal:
+    baseband, verdict, recording, step = (
+        finding.baseband,
+        finding.verdict,
+        view.recording,
+        view.step,
+    )
+    offset = float(view.offset(sum(finding.tuning) / 2))
     occupied = baseband.occupied[1] - baseband.occupied[0]
-    bandwidth = occupied / step
+    bandwidth = float(occupied / step)
     period = step / (verdict.rate * baseband.rate) if verdict.rate else None
-    hertz = recording.sample_rate
+    start, stop = (
+        int(min(end * step, recording.n_samples or np.inf)) for end in (finding.start, finding.stop)
+    )
+    n_samples, start = stop - start, recording.first_sample + start
+    hertz, center, time = (
+        recording.sample_rate,
+        recording.center_at(start),
+        recording.time_at(start),
+    )
     return Signal(
         file=recording.name,
-        start_sample=int(finding.start * step),
-        n_samples=int((finding.stop - finding.start) * step),
-        offset_hz=hertz and float(offset * hertz),
-        bandwidth_hz=hertz and float(bandwidth * hertz),
+        start_sample=start,
+        n_samples=n_samples,
+        offset_hz=hertz and offset * hertz,
+        bandwidth_hz=hertz and bandwidth * hertz,
         power_dbfs=float(10 * np.log10(baseband.power / gain**2)),
         snr_db=float(decibels(baseband.snr * baseband.bandwidth / occupied)),
         modulation=verdict.modulation,
@@ -127,8 +182,12 @@ def _report(finding: Finding, gain: float, recording: Recording) -> Signal:
         confidence=float(verdict.confidence),
         samples_per_symbol=period,
         symbol_rate_hz=hertz / period if hertz and period else None,
-        offset=float(offset),
-        bandwidth=float(bandwidth),
+        frequency_hz=center + offset * hertz if hertz and center else None,
+        start_s=hertz and start / hertz,
+        duration_s=hertz and n_samples / hertz,
+        time=format_time(time) if time else None,
+        offset=offset,
+        bandwidth=bandwidth,
         baseband=baseband.samples,
         baseband_rate=baseband.rate / step,
         symbols=verdict.symbols,

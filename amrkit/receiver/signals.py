@@ -33,6 +33,11 @@ class Signal:
         Of the chips, for a Manchester or pulse-width code.
     emitter : int
         Bursts that seem to come from one transmitter share this number.
+    frequency_hz : float or None
+        The radio frequency, under the tuning in force at that time.
+    start_s, duration_s : float or None
+    time : str or None
+        Of its start, in UTC and ISO 8601.
     offset, bandwidth : float
         As `offset_hz` and `bandwidth_hz`, in cycles per sample.
     baseband : ndarray or None
@@ -57,6 +62,10 @@ class Signal:
     samples_per_symbol: float | None
     symbol_rate_hz: float | None
     emitter: int = 0
+    frequency_hz: float | None = None
+    start_s: float | None = None
+    duration_s: float | None = None
+    time: str | None = None
     offset: float = field(default=0.0, repr=False)
     bandwidth: float = field(default=0.0, repr=False)
     baseband: NDArray[np.complex64] | None = field(default=None, repr=False)
@@ -64,5 +73,5 @@ class Signal:
     symbols: NDArray[np.complex64] | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the fields from `file` to `emitter`, as plain values."""
+        """Return the fields from `file` to `time`, as plain values."""
         return {item.name: getattr(self, item.name) for item in fields(self) if item.repr}

@@ -29,8 +29,6 @@ class Window:
         Applied to the whole recording, to keep squares and fourth powers within single precision.
     dc : complex
         What was subtracted.
-    n_read : int
-        The recording's own samples that came in with this window.
     """
 
     samples: Samples
@@ -41,17 +39,18 @@ class Window:
     gain: float
     dc: complex
     is_last: bool
-    n_read: int
 
 
-def windows(recording: Recording) -> Iterator[Window]:
-    """Yield the windows of a recording, each as soon as its block has been read."""
+def windows(recording: Recording, from_mixer: bool = True) -> Iterator[Window]:
+    """Yield the windows of a recording, each as soon as its block has been read.
+
+    Only samples `from_mixer`, tuned as the receiver was, have an offset and images to remove.
+    """
     step = 2 if recording.is_real else 1
     kept = np.empty(0, np.float32)
-    origin = start = n_read = n_bins = 0
+    origin = start = n_bins = 0
     exponent = None
     for block, is_last in _blocks(recording, BLOCK * step):
-        n_read += len(block)
         raw = np.concatenate([kept, block]) if len(kept) else block
         if exponent is None and raw.any():
             exponent = -int(np.frexp(np.abs(raw.view(np.float32)).max())[1])
@@ -59,12 +58,12 @@ def windows(recording: Recording) -> Iterator[Window]:
         samples = real_to_complex(scaled) if recording.is_real else scaled.view(np.complex64)
         if not len(samples):
             return
-        dc = receiver_offset(samples)
+        dc = receiver_offset(samples) if from_mixer else np.complex64(0)
         if samples.all():
             samples -= dc
         else:  # digital silence stays silent
             samples -= dc * (samples != 0)
-        if not recording.is_real and (image := image_gain(samples)):
+        if from_mixer and not recording.is_real and (image := image_gain(samples)):
             samples -= np.complex64(image) * samples.conj()
         n_bins = n_bins or bins_for(len(samples))
         stop = origin + len(samples) - (0 if is_last else _ROW)
@@ -77,7 +76,6 @@ def windows(recording: Recording) -> Iterator[Window]:
             2.0 ** (exponent or 0),
             complex(dc),
             is_last,
-            len(block),
         )
         kept = raw[-_KEPT_ROWS * _ROW * step :].copy()
         origin, start = stop - (_KEPT_ROWS - 1) * _ROW, stop

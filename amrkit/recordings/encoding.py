@@ -115,11 +115,15 @@ class Encoding:
             )
             yield self.select(components.reshape(count, -1))
 
-    def read_spans(self, file: IO[bytes], spans: Iterable[Span]) -> Iterator[NDArray[Any]]:
-        """Yield the samples in each of `spans` in turn."""
+    def read_spans(
+        self, file: IO[bytes], spans: Iterable[Span], start: int = 0
+    ) -> Iterator[NDArray[Any]]:
+        """Yield the samples in each of `spans` in turn, from sample `start` on."""
         for offset, length in spans:
-            file.seek(offset)
-            yield from self.read(file, length)
+            skipped = min(start, length // self.sample_bytes)
+            start -= skipped
+            file.seek(offset + skipped * self.sample_bytes)
+            yield from self.read(file, length - skipped * self.sample_bytes)
 
     def count(self, spans: Iterable[Span]) -> int:
         """Return the number of whole samples in `spans`."""

@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from amrkit_core.faults import reading
 
 from . import headers, sigmf
+from .clock import time_in_name
 from .encoding import Encoding
 from .matlab import open_matlab
 from .names import RAW_FORMATS, datatype_in_name, format_name, tuning_in_name
@@ -68,6 +70,9 @@ def open_recording(
             recording = _open_file(file, datatype, channel)
         if recording.n_samples == 0:
             raise ValueError("it holds no samples")
+        started = datetime.now(UTC) if is_pipe(name) else time_in_name(file)
+        if started and not recording.clock:
+            recording = replace(recording, clock=[(0, started)])
         named_rate, named_center = tuning_in_name(file)
         untuned = recording.center_frequency is None and not recording.retunings
         recording = recording.tuned(

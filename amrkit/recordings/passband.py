@@ -17,8 +17,8 @@ Part = Callable[[NDArray[Any]], NDArray[Any]]
 
 def detect_passband(
     chunks: Callable[[], Samples], repeatable: bool, is_stereo: bool
-) -> tuple[Callable[[], Samples], bool]:
-    """Return the chunks to use, and whether they are real.
+) -> tuple[Callable[[], Samples], Part | None]:
+    """Return the chunks to use, and the function that takes the audio from each if they are real.
 
     They are real if Q or I is constant, or one repeats the other, throughout. Reading stops at
     the first chunk that disproves this, which is usually the first. A pipe, which is not
@@ -40,9 +40,7 @@ def detect_passband(
         def chunks() -> Samples:
             return stream
 
-    if part is None:
-        return chunks, False
-    return lambda: (np.ascontiguousarray(part(chunk)) for chunk in chunks()), True
+    return chunks, part
 
 
 def _real_part(chunks: Samples) -> Part | None:

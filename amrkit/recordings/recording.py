@@ -4,6 +4,7 @@ import bisect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -30,15 +31,16 @@ class Layout:
     encoding: Encoding
     spans: Sequence[Span]
 
-    def chunks(self) -> Iterator[NDArray[Any]]:
-        """Yield the samples."""
+    def chunks(self, start: int = 0) -> Iterator[NDArray[Any]]:
+        """Yield the samples from sample `start` on."""
         with self.path.open("rb") as file:
-            yield from self.encoding.read_spans(file, self.spans)
+            yield from self.encoding.read_spans(file, self.spans, start)
 
     def recording(self, **facts: Any) -> "Recording":
         """Return these samples as a recording."""
         n_samples = self.encoding.count(self.spans)
-        return Recording.encoded(self.chunks, self.encoding, n_samples, layout=self, **facts)
+        facts |= {"layout": self, "chunks_from": self.chunks}
+        return Recording.encoded(self.chunks, self.encoding, n_samples, **facts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,12 @@ class Recording:
         Where the samples lie, if they lie plainly in a file.
     is_stereo : bool
         Whether they were stored as two real channels, which may be I and Q or audio.
+    clock : sequence of (int, datetime)
+        The samples whose times are known, in order.
+    first_sample : int
+        Of an excerpt: where it starts in the whole, from whose start all other indices count.
+    chunks_from : callable or None
+        Yields the samples from a given one on, if those before need not be read.
     """
 
     chunks: Chunks = field(repr=False)
@@ -78,6 +86,9 @@ class Recording:
     metadata_path: Path | None = None
     layout: Layout | None = field(default=None, repr=False)
     is_stereo: bool = field(default=False, repr=False)
+    clock: Sequence[tuple[int, datetime]] = field(default=(), repr=False)
+    first_sample: int = field(default=0, repr=False)
+    chunks_from: Callable[[int], Iterator[NDArray[Any]]] | None = field(default=None, repr=False)
 
     @classmethod
     def from_samples(
@@ -99,15 +110,17 @@ class Recording:
         axis = time_axis(array.shape, array.dtype)
         columns = np.moveaxis(array, axis, 0).reshape(array.shape[axis], -1)
 
-        def chunks() -> Iterator[NDArray[Any]]:
-            for start in range(0, len(columns), _ARRAY_CHUNK):
+        def chunks(first: int = 0) -> Iterator[NDArray[Any]]:
+            for start in range(first, len(columns), _ARRAY_CHUNK):
                 piece = columns[start : start + _ARRAY_CHUNK]
                 if piece.dtype.kind == "c":
                     piece = np.ascontiguousarray(piece).view(piece.real.dtype)
                 yield to_samples(piece)
 
         is_real = array.dtype.kind != "c" and columns.shape[1] == 1
-        recording = cls(chunks, len(columns), is_real, is_stereo=columns.shape[1] == 2)
+        recording = cls(
+            chunks, len(columns), is_real, is_stereo=columns.shape[1] == 2, chunks_from=chunks
+        )
         return recording.tuned(sample_rate, center_frequency).examined()
 
     @classmethod
@@ -135,13 +148,33 @@ class Recording:
         """Return this recording as real if its I and Q turn out to hold one real signal."""
         if self.is_real:
             return self
-        chunks, is_real = detect_passband(self.chunks, self.n_samples is not None, self.is_stereo)
-        return replace(self, chunks=chunks, is_real=is_real)
+        chunks, part = detect_passband(self.chunks, self.n_samples is not None, self.is_stereo)
+        if part is None:
+            return replace(self, chunks=chunks)
+
+        def real(
+            source: Callable[..., Iterator[NDArray[Any]]],
+        ) -> Callable[..., Iterator[NDArray[Any]]]:
+            return lambda *start: (np.ascontiguousarray(part(chunk)) for chunk in source(*start))
+
+        chunks_from = real(self.chunks_from) if self.chunks_from else None
+        return replace(self, chunks=real(chunks), chunks_from=chunks_from, is_real=True)
 
     def center_at(self, sample: int) -> float | None:
         """Return the centre frequency in Hz at `sample`."""
         index = bisect.bisect_right(self.retunings, sample, key=lambda retuning: retuning[0])
         return self.retunings[index - 1][1] if index else self.center_frequency
+
+    def time_at(self, sample: int) -> datetime | None:
+        """Return the time of `sample` in UTC, if that is known."""
+        if not self.clock or not self.sample_rate:
+            return None
+        index = bisect.bisect_right(self.clock, sample, key=lambda known: known[0])
+        known, time = self.clock[max(index - 1, 0)]
+        try:
+            return time + timedelta(seconds=(sample - known) / self.sample_rate)
+        except OverflowError:
+            return None
 
     def blocks(self, size: int) -> Iterator[NDArray[Any]]:
         """Yield new arrays of `size` samples, the last one shorter, at full scale 1.
@@ -159,7 +192,7 @@ class Recording:
         held = position = 0
         with reading(self.name):
             for chunk in self.chunks():
-                _check_finite(chunk, position)
+                _check_finite(chunk, self.first_sample + position)
                 position += len(chunk)
                 while held + len(chunk) >= size:
                     block = np.concatenate([*pieces, chunk[: size - held]])

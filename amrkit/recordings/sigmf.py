@@ -10,6 +10,7 @@ from typing import IO, Any
 from numpy.typing import NDArray
 
 from .archive import ARCHIVE_SUFFIXES, Archive
+from .clock import parse_time
 from .encoding import TO_THE_END, Encoding, Span
 from .recording import MAX_HZ, Layout, Recording, check_hz
 
@@ -69,7 +70,7 @@ class Metadata:
         return sorted(found, key=lambda segment: whole_number(segment, "core:sample_start"))
 
     def tuning(self) -> dict[str, Any]:
-        """Return the `Recording` attributes that give frequencies."""
+        """Return the `Recording` attributes that give frequencies and times."""
         centers = [
             (self._start(capture), _hertz(capture, "core:frequency", -MAX_HZ))
             for capture in self.segments("captures")
@@ -78,6 +79,11 @@ class Metadata:
             "sample_rate": _hertz(self.fields, "core:sample_rate", 0) or None,
             "center_frequency": centers[0][1] if centers else None,
             "retunings": centers[1:],
+            "clock": [
+                (self._start(capture), time)
+                for capture in self.segments("captures")
+                if (time := parse_time(capture.get("core:datetime")))
+            ],
         }
 
     def encoding(self, channel: int | None) -> Encoding:
@@ -206,10 +212,9 @@ def open_archive(path: Path, channel: int | None) -> Recording:
     encoding = metadata.encoding(channel)
     spans = metadata.spans(archive.sizes[data], encoding.sample_bytes)
 
-    def chunks() -> Iterator[NDArray[Any]]:
+    def chunks(start: int = 0) -> Iterator[NDArray[Any]]:
         with Archive(path) as source, source.open(data) as file:
-            yield from encoding.read_spans(file, spans)
+            yield from encoding.read_spans(file, spans, start)
 
-    return Recording.encoded(
-        chunks, encoding, encoding.count(spans), metadata_path=path, **metadata.tuning()
-    )
+    facts = metadata.tuning() | {"metadata_path": path, "chunks_from": chunks}
+    return Recording.encoded(chunks, encoding, encoding.count(spans), **facts)

@@ -11,6 +11,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
+from .clock import time_in_auxi
 from .encoding import CHUNK_BYTES, INT24, Encoding, Span
 from .recording import Layout, Recording
 
@@ -42,8 +43,12 @@ def open_wav(path: Path, channel: int | None) -> Recording:
     notes = []
     if len(spans) == 1 and spans[0][1] != declared:
         notes.append(f"its header gives {declared:,} bytes of samples; read all {spans[0][1]:,}")
+    started = time_in_auxi(chunks.get(b"auxi", b""))
     return Layout(path, encoding, spans).recording(
-        sample_rate=sample_rate, center_frequency=_center_frequency(chunks), notes=tuple(notes)
+        sample_rate=sample_rate,
+        center_frequency=_center_frequency(chunks),
+        clock=[(0, started)] if started else (),
+        notes=tuple(notes),
     )
 
 
@@ -68,13 +73,17 @@ def open_audio(path: Path, channel: int | None) -> Recording:
         info = _inspect(file)
     encoding = Encoding(np.dtype(np.float32), False, info.channels, channel)
 
-    def chunks() -> Iterator[NDArray[Any]]:
+    def chunks(start: int = 0) -> Iterator[NDArray[Any]]:
         count = CHUNK_BYTES // encoding.sample_bytes
         with path.open("rb") as file, soundfile.SoundFile(file) as sound:
+            if start:
+                sound.seek(start)
             while len(components := sound.read(count, "float32", always_2d=True)):
                 yield encoding.select(components)
 
-    return Recording.encoded(chunks, encoding, info.frames, sample_rate=float(info.samplerate))
+    return Recording.encoded(
+        chunks, encoding, info.frames, sample_rate=float(info.samplerate), chunks_from=chunks
+    )
 
 
 def _inspect(file: IO[bytes]) -> Any:

@@ -1,38 +1,69 @@
-"""Tells which bursts seem to come from one transmitter."""
+"""Tells which transmissions seem to come from one transmitter."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from amrkit.receiver.signals import Signal
 
-_REMEMBERED = 1024  # emitters; those not heard for longest are forgotten
+_REMEMBERED = 4096  # emitters; those not heard for longest are forgotten
+_FADING_DB, _HOP_DB = 10, 4  # by which its power may change: on one frequency, and between hops
+_HOP_LENGTHS = 1.25  # the ratio of two hops' lengths
+_HOP_GAP = 4  # the longest time between hops, in their lengths
+
+
+@dataclass
+class _Emitter:
+    latest: Signal
+    tuning: float  # the receiver's then, in any unit
+    n_stays: int = 0  # transmissions running that have kept to one frequency
 
 
 class Emitters:
-    """Numbers transmitters from 1, by frequency, modulation, symbol rate and power."""
+    """Numbers transmitters from 1, by frequency, modulation, symbol rate, power and timing."""
 
     def __init__(self) -> None:
-        self._latest: dict[int, Signal] = {}
+        self._known: dict[int, _Emitter] = {}
         self._count = 0
 
-    def assign(self, signal: Signal) -> int:
+    def assign(self, signal: Signal, tuning: float = 0) -> int:
         """Return the number of the emitter most like `signal`, or a new number."""
-        alike = [number for number, old in self._latest.items() if _is_alike(old, signal)]
-        if alike:
-            number = min(alike, key=lambda k: abs(self._latest[k].offset - signal.offset))
-            latest = self._latest.pop(number)
-            signal = latest if signal.modulation == "unknown" else signal
+        known = {k: old for k, old in self._known.items() if old.tuning == tuning}
+        staying = [k for k, old in known.items() if _stays(old.latest, signal)]
+        hopping = [k for k, old in known.items() if old.n_stays < 2 and _hops(old.latest, signal)]
+        if staying:
+            number = min(staying, key=lambda k: abs(known[k].latest.offset - signal.offset))
+        elif hopping:
+            number = min(hopping, key=lambda k: abs(known[k].latest.power_dbfs - signal.power_dbfs))
         else:
             number = self._count = self._count + 1
-        self._latest[number] = replace(signal, baseband=None, symbols=None)
-        if len(self._latest) > _REMEMBERED:
-            del self._latest[next(iter(self._latest))]
+        latest = replace(signal, baseband=None, symbols=None)
+        old = self._known.pop(number, _Emitter(latest, tuning))
+        if signal.modulation == "unknown":
+            latest = replace(old.latest, offset=signal.offset, start_sample=signal.start_sample)
+        self._known[number] = _Emitter(latest, tuning, old.n_stays + 1 if staying else 0)
+        if len(self._known) > _REMEMBERED:
+            del self._known[next(iter(self._known))]
         return number
+
+
+def _stays(old: Signal, new: Signal) -> bool:
+    """Return whether `new` is on the same frequency, or has drifted little since `old`."""
+    is_near = abs(old.offset - new.offset) <= 0.25 * max(old.bandwidth, new.bandwidth)
+    return is_near and abs(old.power_dbfs - new.power_dbfs) < _FADING_DB and _is_alike(old, new)
+
+
+def _hops(old: Signal, new: Signal) -> bool:
+    """Return whether `new` is the burst that follows `old`, on another frequency."""
+    gap = (new.start_sample - old.start_sample) / old.n_samples - 1
+    return (
+        -0.1 < gap < _HOP_GAP
+        and 1 / _HOP_LENGTHS < new.n_samples / old.n_samples < _HOP_LENGTHS
+        and abs(old.power_dbfs - new.power_dbfs) < _HOP_DB
+        and _is_alike(old, new)
+    )
 
 
 def _is_alike(a: Signal, b: Signal) -> bool:
     narrow, wide = sorted((a.bandwidth, b.bandwidth))
-    if abs(a.offset - b.offset) > 0.25 * wide or abs(a.power_dbfs - b.power_dbfs) > 10:
-        return False
     if "unknown" in (a.modulation, b.modulation):
         is_same_kind = a.family == b.family or None in (a.family, b.family)
         return is_same_kind and wide < 1.5 * narrow

@@ -13,6 +13,7 @@ from amrkit.receiver.recognise.cyclic import CyclicFeatures
 from amrkit.receiver.recognise.observation import NOISE, UNKNOWN, observe
 from amrkit.receiver.recognise.ranker import RateRanker, with_class
 from amrkit.receiver.recognise.recogniser import Verdict
+from amrkit.receiver.view import View
 from amrkit.recordings import Recording
 from amrkit_core.dsp.spectra import Samples, decibels, span, spectrogram
 from simulate.modulations import MODULATIONS
@@ -83,7 +84,7 @@ def _heard(
     peak = np.abs(iq.view(np.float32)).max()
     gain = 4.0 ** -int(np.frexp(peak)[1])  # of power, which the receiver will apply
     labeller = Labeller([Truth(**vars(sent) | {"power": sent.power * gain}) for sent in truth])
-    for _ in findings(Recording(lambda: iter([iq]), len(iq), False), labeller):
+    for _ in findings(View(Recording(lambda: iter([iq]), len(iq), False)), labeller):
         pass
     chosen = dict(labeller.examples[k] for k in rng.permutation(len(labeller.examples)))
     counts: Counter[str] = Counter()
@@ -108,7 +109,7 @@ def _truth_of(emission: Emission, iq: Samples) -> Truth:
 
 
 def _shaped_noise(iq: Samples) -> Iterator[Example]:
-    """Yield noise in its passband as if it were a signal, which the detector seldom takes it for."""
+    """Yield noise in its passband as if it were a signal, as the detector seldom takes it."""
     iq = iq - iq.mean()
     density = spectrogram(iq, 128).mean(axis=0)
     low, high = (edge / 128 - 0.5 for edge in span(density, 0.975))

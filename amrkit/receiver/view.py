@@ -1,0 +1,70 @@
+"""The part of a recording's band that is searched, as complex samples at a rate that suits it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from amrkit.receiver.channelise import Channel, RowSpectra
+from amrkit.receiver.detect.spectrogram import bins_for
+from amrkit.receiver.windows import Window, windows
+from amrkit.recordings import Recording
+from amrkit_core.dsp.spectra import Samples
+
+
+@dataclass(frozen=True)
+class View:
+    """A recording at one tuning, between two frequencies in cycles per sample."""
+
+    recording: Recording
+    low: float = -np.inf
+    high: float = np.inf
+
+    @property
+    def is_empty(self) -> bool:
+        return self.high <= (0 if self.recording.is_real else -0.5) or self.low >= 0.5
+
+    @property
+    def step(self) -> int:
+        """The recording's samples for each of the view's."""
+        return self._halving * self._channel().decimation
+
+    def offset(self, frequency: float) -> float:
+        """Return a frequency of the view as one of the recording."""
+        channel = self._channel()
+        wrapped = (channel.frequencies[0] + frequency / channel.decimation + 0.5) % 1 - 0.5
+        return wrapped / self._halving + self._shift
+
+    def windows(self) -> Iterator[Window]:
+        """Return its samples. A narrow view is decimated, which also resolves it more finely."""
+        channel = self._channel()
+        if channel.decimation == 1:
+            return windows(self.recording)
+
+        def chunks() -> Iterator[Samples]:
+            for window in windows(self.recording):
+                channel.extend(
+                    RowSpectra(window.samples, window.origin, window.n_bins), window.stop
+                )
+                yield channel.samples / np.float32(window.gain)
+                channel.drop_before(len(channel.samples))
+
+        return windows(Recording(chunks, None, False, self.recording.name), from_mixer=False)
+
+    @property
+    def _halving(self) -> int:
+        """Real samples become half as many complex ones, centred on a quarter of their rate."""
+        return 2 if self.recording.is_real else 1
+
+    @property
+    def _shift(self) -> float:
+        return 0.25 if self.recording.is_real else 0.0
+
+    def _channel(self) -> Channel:
+        low, high = (
+            min(max((f - self._shift) * self._halving, -0.5), 0.5) for f in (self.low, self.high)
+        )
+        n_samples = self.recording.n_samples
+        n_bins = bins_for(n_samples and -(-n_samples // self._halving))
+        channel = Channel.tuned((low + high) / 2, high - low, 0, n_bins)
+        return channel if channel.decimation > 1 else Channel(1, 0, 0, [0], [0.0])
