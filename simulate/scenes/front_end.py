@@ -50,11 +50,11 @@ class FrontEnd:
         if kind < 0.25:
             cutoff, order = rng.uniform(0.33, 0.48), rng.choice([1, 2, 4, 10, 30])
             floor = log_uniform(1e-5, 0.3, rng)
-        elif kind < 0.5:
+        elif kind < 0.55:
             cutoff, order = log_uniform(0.03, 0.42, rng), rng.choice([3, 6, 12, 30, 80])
             floor = log_uniform(1e-8, 0.1, rng)
             if rng.random() < 0.65:  # real audio, whose 0 Hz lies at the lower edge
-                centre = cutoff * rng.uniform(0.9, 1.2) - 0.5
+                centre = cutoff * rng.uniform(0.9, 1.35) - 0.5
                 if rng.random() < 0.3:  # hiss rises with frequency, or de-emphasis overdoes it
                     noise = (0.1 + (_GRID + 0.5) / (centre + 0.5)) ** rng.choice([2, 2, 1, -1])
             elif rng.random() < 0.3:

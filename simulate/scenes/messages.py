@@ -108,6 +108,9 @@ def programme(n_samples: int, rng: Rng, *, allow_noise: bool = True) -> NDArray[
         if rng.random() < 0.7:  # a duller or brighter voice
             tilt = (0.03 + np.abs(frequency)) ** rng.uniform(-3.5, 0.7)
             audio = np.fft.ifft(np.fft.fft(audio) * tilt)
+        if rng.random() < 0.6:  # a talker whose formants keep to their places, with valleys between
+            formants_db = np.interp(frequency, np.linspace(0, 0.45, 9), rng.normal(0, 9, 9))
+            audio = np.fft.ifft(np.fft.fft(audio) * 10 ** (formants_db / 20))
         if rng.random() < 0.6:  # pauses between words, and to draw breath
             knots = np.arange(0, n_samples + 600, 600)
             is_spoken = (rng.random(len(knots)) < 0.75) & (rng.random(len(knots)) < 0.85).repeat(4)[

@@ -69,16 +69,19 @@ def _resource_grid(n_symbols: int, n_carriers: int, rng: Rng) -> NDArray[np.comp
     half = int(_USED * n_carriers / 2)
     grid = points.astype(np.complex64)[rng.integers(len(points), size=(n_symbols, 2 * half))]
     kind = rng.random()
-    if kind < 0.1:
+    if kind < 0.15:
         grid = fft.fft(grid, norm="ortho")
-    elif kind < 0.4 and n_carriers >= 128:  # as in LTE: pilots always, and data where scheduled
+    elif kind < 0.5 and n_carriers >= 128:  # as in LTE: pilots always, and data where scheduled
         slot, span = int(rng.choice([7, 14, 28])), _BLOCK * int(rng.choice([1, 2, 4, 8]))
-        is_given = rng.random((n_symbols // slot + 1, 2 * half // span + 1)) < rng.uniform(
-            0.05, 0.9
+        is_given = rng.random((n_symbols // slot + 1, 2 * half // span + 1)) < log_uniform(
+            0.02, 0.9, rng
         )
         is_used = is_given.repeat(slot, 0).repeat(span, 1)[:n_symbols, : 2 * half]
-        is_used[::7, ::6] = is_used[4::7, 3::6] = is_used[::14] = True
+        is_used[::7, ::6] = is_used[4::7, 3::6] = True
+        is_used[::14] |= rng.random(2 * half) < rng.choice([0.15, 1])  # control channels
         is_used[5::70, max(half - 36, 0) : half + 36] = True
+        if rng.random() < 0.4:  # time division: the other direction has its share of each frame
+            is_used[np.arange(n_symbols) % 70 >= rng.integers(20, 60)] = False
         grid *= is_used
     carriers = np.zeros((n_symbols, n_carriers), np.complex64)
     carriers[:, np.r_[-half:0, 1 : half + 1]] = grid

@@ -52,7 +52,7 @@ def random_plan(
             continue
         kind = rng.random() if n_groups > 1 or rng.random() < 0.3 else 0
         group = (
-            _lone if kind < 0.55 else _raster if kind < 0.75 else _mixed if kind < 0.92 else _hopper
+            _lone if kind < 0.55 else _raster if kind < 0.72 else _mixed if kind < 0.93 else _hopper
         )
         emitters += group(n_samples, low, high, narrowest, names, rng)
     if len(emitters) > 1 and rng.random() < 0.12:  # a narrow one shares a wide one's band
@@ -76,7 +76,7 @@ def _emitter(
         name in _PULSES
         and bandwidth * n_samples > 4000
         and bandwidth > 0.005
-        and rng.random() < 0.2
+        and rng.random() < (0.6 if name == "CW" else 0.25)
     )
     if is_radar:
         interval = min(log_uniform(100, 20_000, rng) / bandwidth, n_samples)
@@ -123,13 +123,13 @@ def _lone(
     name, room = str(rng.choice(names)), high - low
     least = max(narrowest, room / 12) if rng.random() < 0.6 else narrowest
     bandwidth = log_uniform(least, max(0.95 * room, least), rng)
-    if name in ("OFDM", "OOK") and room > 0.6 and rng.random() < 0.25:  # sampled at its own rate
+    if name in ("OFDM", "OOK") and room > 0.6 and rng.random() < 0.3:  # sampled at its own rate
         snr_db = rng.uniform(8, 35)
         return [
             _emitter(n_samples, name, (low + high) / 2, room * rng.uniform(0.85, 1.05), snr_db, rng)
         ]
     drift = 0.0
-    if rng.random() < 0.12:
+    if rng.random() < 0.15:
         drift = min(log_uniform(2e-4, 1.5e-3, rng) * n_samples / 65_536, (room - bandwidth) / 2)
     margin = (bandwidth + drift) / 2
     centre = rng.uniform(low + margin, max(high - margin, low + margin))
@@ -168,7 +168,10 @@ def _mixed(
     usual = max((high - low) / log_uniform(3, 40, rng), narrowest, 8e-4)
     guard, level = log_uniform(0.04, 2, rng), rng.uniform(8, 30)
     systems = rng.choice(names, rng.choice([1, 3, 8]))
-    variety = rng.choice([1, 2.5])
+    variety, is_steady = rng.choice([1, 2.5, 2.5]), rng.random() < 0.35
+    if is_steady:
+        usual = max((high - low) / log_uniform(3, 12, rng), usual)
+        guard, systems = log_uniform(0.02, 0.3, rng), [n for n in names if "PSK" in n] or systems
     emitters: list[Emitter] = []
     while True:
         bandwidth = max(usual * log_uniform(1 / variety, variety, rng), narrowest)
@@ -177,6 +180,8 @@ def _mixed(
             return emitters
         name, snr_db = str(rng.choice(systems)), max(level + rng.normal(0, 7), 4)
         emitters.append(_emitter(n_samples, name, low + room / 2, bandwidth, snr_db, rng))
+        if is_steady and not emitters[-1].is_radar:
+            emitters[-1].slots = [(0, n_samples, low + room / 2)]
         low += room
 
 

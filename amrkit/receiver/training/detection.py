@@ -3,7 +3,7 @@
 import io
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +15,22 @@ from amrkit.receiver.detect import spectrogram
 from amrkit.receiver.detect.anchors import LOG_WIDTH, NOISE, SCORE, SHIFT, USUAL_CELLS, anchors
 from amrkit.receiver.training.boxes import Batch, fill_targets, make_batch
 from amrkit.receiver.training.pyramid import Pyramid
+from amrkit_core.checks import check_count
 from amrkit_core.files import atomic_write
 from amrkit_core.fingerprints import fingerprint
 from amrkit_core.terminal import progress_bar
+from amrkit_core.threads import one_thread
 from amrkit_core.workers import run_tasks
 from deep.checkpoints import Checkpoint
 from deep.muon import Muon
 from deep.training import seeded
+from simulate.modulations import MODULATIONS
 
+N_STEPS = 24_000
+_USES = 7  # of each batch, on average
+# Constellations look alike in a spectrogram, so scenes are shared out by appearance.
+_SHARES = {"OOK": 14, "AM-DSB": 11, "FM": 11, "AM-SSB": 9, "OFDM": 9, "2FSK": 7, "chirp": 6}
+_SHARES |= {"CW": 5, "8FSK": 5, "BPSK": 4, "QPSK": 4, "4FSK": 3, "GFSK": 2, "GMSK": 2}
 _BATCH_SAMPLES = 1 << 20
 # Long transforms' lengths, with the least and most samples of their scenes, and their share.
 _SHAPES = (
@@ -36,10 +44,24 @@ _PEAK_RATE = 4e-3
 _SAVE_STEPS = 500
 
 
-def simulate_batches(
-    names: Sequence[str], n_batches: int, seed: int, jobs: int | None
-) -> list[Batch]:
+def train_detector(
+    path: Path,
+    n_steps: int = N_STEPS,
+    *,
+    seed: int = 0,
+    jobs: int | None = None,
+    checkpoint: Path | None = None,
+) -> None:
+    """Train a detector and write it to `path`, going on from `checkpoint` if that exists."""
+    check_count("n_steps", n_steps, 1, 100_000)
+    batches = simulate_batches(n_steps // _USES + 1, seed, jobs)
+    with one_thread():
+        export(fit(batches, n_steps, seed, checkpoint), path)
+
+
+def simulate_batches(n_batches: int, seed: int, jobs: int | None) -> list[Batch]:
     """Return batches of about a million samples each, of scenes of every length."""
+    names = [name for name in (*MODULATIONS, "unknown") for _ in range(_SHARES.get(name, 1))]
     rng = np.random.default_rng([seed, 2])
     tasks = []
     for number, shape in enumerate(rng.choice(len(_SHAPES), n_batches, p=[s[3] for s in _SHAPES])):
