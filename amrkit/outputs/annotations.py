@@ -70,7 +70,7 @@ class Annotator:
         return cls(layout.path, *tuning, companions.describe(recording, layout))
 
     def write(self, signals: Iterable[Signal], notes: list[str] | None = None) -> Path:
-        """Replace the annotations that earlier runs put where was looked by those of `signals`. Return the file.
+        """Replace earlier runs' annotations of the same part by `signals`. Return the file.
 
         An annotation that the user wrote or changed stays, and no other is put on its box.
         Whatever the user should know of the result is added to `notes`.

@@ -46,7 +46,9 @@ def enroll(recordings: Iterable[Any], label: str, *, model: Any = None) -> Enrol
         recording = as_recording(source)
         best: list[Finding] = []
         for finding, _ in findings(View(recording), recogniser.judge):
-            best = sorted([*best, finding], key=_energy, reverse=True)[:_MOST_BURSTS]
+            best = sorted([*best, finding], key=lambda found: found.energy, reverse=True)[
+                :_MOST_BURSTS
+            ]
         if not best:
             raise ValueError(f"{recording.name}: there is no signal in it to enrol")
         rate = recording.sample_rate and recording.sample_rate / (2 if recording.is_real else 1)
@@ -58,12 +60,6 @@ def enroll(recordings: Iterable[Any], label: str, *, model: Any = None) -> Enrol
     return Enrolment.extending(model, examples)
 
 
-def _energy(finding: Finding) -> float:
-    return finding.baseband.power * (finding.stop - finding.start)
-
-
 def _is_repeat(finding: Finding, strongest: Finding) -> bool:
     apart = abs(finding.baseband.centre - strongest.baseband.centre)
-    return apart < 0.25 * strongest.baseband.bandwidth and _energy(finding) > 0.5 * _energy(
-        strongest
-    )
+    return apart < 0.25 * strongest.baseband.bandwidth and finding.energy > strongest.energy / 2

@@ -145,7 +145,7 @@ def findings(view: View, judge: Judge) -> Iterator[tuple[Finding, float]]:
         spectra = RowSpectra(window.samples, window.origin, window.n_bins)
         for stretch in follower.advance(rows, spectra, window.stop, window.dc, window.is_last):
             ledger.add(transmissions(stretch, judge))
-        for finding in ledger.release(follower.resumes(), longest):
+        for finding in ledger.release(follower.pending(), longest):
             yield finding, window.gain
 
 

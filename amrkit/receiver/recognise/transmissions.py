@@ -20,11 +20,12 @@ from amrkit_core.dsp.spectra import quantile
 _PULSE_CYCLES = 30  # duration times bandwidth, under which a burst holds no message of its own
 _PAUSE_PULSES = 24  # the longest pause in an on-off code, in its shorter pulses
 _PAUSE_CHIPS = 40
+_SWEEP_PAUSE = 0.5  # of a sweep
 _SPEECH_PAUSE_CYCLES = 4000  # 1.5 s of telephone speech
 _PIECE_CYCLES = MAX_BASEBAND / OVERSAMPLING
 _SHORTEST_CHANGE_CYCLES = 5000  # anything shorter is a preamble or a training sequence
 _WHOLE_BAND = 0.85  # cycles per sample
-_SURE = 0.9
+_SURE, _LIKELY = 0.9, 0.7
 
 
 Judge = Callable[[Piece], Verdict]
@@ -45,8 +46,10 @@ class Finding:
         Each of those answers' summed confidence.
     tuning : (float, float)
         The lowest and highest frequency of its middle, in cycles per sample.
+    band : (float, float)
+        Its edges, as detected.
     score : float
-        The detector's.
+        The detector's mean over its rows.
     pause : float
         The samples after its end within which it may still go on.
     """
@@ -57,6 +60,7 @@ class Finding:
     readings: dict[str, tuple[Piece, Verdict]]
     votes: dict[str, float]
     tuning: tuple[float, float]
+    band: tuple[float, float]
     score: float
     pause: float
 
@@ -77,6 +81,15 @@ class Finding:
         return replace(verdict, confidence=verdict.confidence * share)
 
     @property
+    def is_sure(self) -> bool:
+        verdict = self.verdict
+        return verdict.is_named and verdict.confidence > _SURE
+
+    @property
+    def energy(self) -> float:
+        return self.baseband.power * max(self.stop - self.start, 1)
+
+    @property
     def cycles(self) -> float:
         """Its duration times its bandwidth."""
         return (self.stop - self.start) * self.baseband.bandwidth
@@ -89,21 +102,26 @@ class Finding:
             if name not in readings or _weight(*later.readings[name]) > _weight(*readings[name]):
                 readings[name] = later.readings[name]
         tuning = min(self.tuning[0], later.tuning[0]), max(self.tuning[1], later.tuning[1])
-        whole = replace(
-            later, start=self.start, votes=dict(votes), readings=readings, tuning=tuning
+        band = min(self.band[0], later.band[0]), max(self.band[1], later.band[1])
+        score = np.average(
+            [self.score, later.score], weights=[f.stop - f.start + 1 for f in (self, later)]
         )
-        return replace(
-            whole, score=max(self.score, later.score), pause=max(self.pause, later.pause)
+        pause = max(self.pause, later.pause)
+        return Finding(
+            self.track,
+            self.start,
+            later.stop,
+            readings,
+            dict(votes),
+            tuning,
+            band,
+            float(score),
+            pause,
         )
 
     def differs_from(self, other: "Finding") -> bool:
         """Return whether both are long and surely named, and not alike."""
-        are_firm = all(
-            f.verdict.is_named
-            and f.verdict.confidence > _SURE
-            and f.cycles > _SHORTEST_CHANGE_CYCLES
-            for f in (self, other)
-        )
+        are_firm = all(f.is_sure and f.cycles > _SHORTEST_CHANGE_CYCLES for f in (self, other))
         return are_firm and self.name != other.name
 
 
@@ -115,6 +133,20 @@ def _weight(piece: Piece, verdict: Verdict) -> float:
 
 def transmissions(stretch: Stretch, judge: Judge) -> Iterator[Finding]:
     """Yield the transmissions in a stretch, in order."""
+    found = list(_as_cut(stretch, judge))
+    if found and not any(finding.is_sure for finding in found):
+        for layer in stretch.layers():
+            if named := [
+                f
+                for f in _as_cut(layer, judge)
+                if f.verdict.is_named and f.verdict.confidence > _LIKELY
+            ]:
+                found = named
+                break
+    yield from found
+
+
+def _as_cut(stretch: Stretch, judge: Judge) -> Iterator[Finding]:
     intervals = stretch.intervals
     if not len(intervals):
         return
@@ -143,6 +175,8 @@ def _own_pause(finding: Finding, pulse_pause: float) -> float:
             verdict.rate * baseband.rate if verdict.rate else baseband.bandwidth / 4
         )
         return min(pulse_pause, chips)
+    if verdict.modulation == "chirp":  # the ends of its sweeps may pass outside the band
+        return pulse_pause / _PAUSE_PULSES * _SWEEP_PAUSE
     return 0.0
 
 
@@ -213,7 +247,8 @@ def _read(
 ) -> Finding | None:
     """Return the finding for the `share` of a burst for which one piece of it stands."""
     channel = stretch.channel
-    baseband = extract(channel.samples[start:stop], stretch.band(start, stop))
+    band = stretch.band(start, stop)
+    baseband = extract(channel.samples[start:stop], band)
     if baseband is None:
         return None
     times = [stretch.time(index) for index in (start, stop, *share)]
@@ -225,7 +260,7 @@ def _read(
     name = same_name(verdict.modulation)
     middle = sum(baseband.occupied) / 2 + verdict.carrier_shift(baseband)
     tunings = sorted(channel.frequency_at(np.array(times[2:])) + middle / channel.decimation)
-    scores = [box.score for box in stretch.boxes(*share)] or [0]
+    reach = (band.high - band.low) / channel.decimation / 2
     return Finding(
         track=stretch.track.number,
         start=times[2],
@@ -233,6 +268,7 @@ def _read(
         readings={name: (piece, verdict)},
         votes={name: _weight(piece, verdict) * (share[1] - share[0]) / (stop - start)},
         tuning=(float(tunings[0]), float(tunings[1])),
-        score=float(np.quantile(scores, 0.75)),
+        band=(tunings[0] - reach, tunings[1] + reach),
+        score=stretch.score(*share),
         pause=float(bursts.fade_limit(times[3] - times[2], stretch.bandwidth / channel.decimation)),
     )

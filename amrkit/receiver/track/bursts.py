@@ -13,6 +13,8 @@ _DESIGN_SNR = 0.25, 20.0  # the test is for a signal of the measured SNR, within
 _DYNAMIC_RANGE = 1e-5  # under a signal, where its own ringing is taken for noise
 _AVERAGED = 32  # samples whose low quantile shows the pauses' level
 _LOW_QUANTILE, _ITS_BIAS = 0.02, 0.67  # the 2% point of a mean of 32 unit exponentials
+_FADED, _LONGEST_FADE = 0.4, 400  # of the usual power at a fade's edges; samples
+_CLEAR_RISE = 1.6  # five sigmas of a mean of 64 samples
 _FADE_CYCLES, _FADE_SHARE = 30, 0.03  # a shorter gap is a fade or a guard, not an end
 
 
@@ -32,7 +34,36 @@ def on_intervals(energy: NDArray[np.float32], noise: float) -> tuple[NDArray[np.
     is_on = _likeliest_states(energy, snr / (1 + snr) / floor, np.log1p(snr))
     n_off = len(energy) - np.count_nonzero(is_on)
     between = float(np.median(energy[~is_on])) / np.log(2) if n_off > 16 * _AVERAGED else 0
-    return runs(is_on), between if 0.4 * noise < between < 2.5 * noise else noise
+    intervals = _across_slow_fades(runs(is_on), energy, level)
+    return intervals, between if 0.4 * noise < between < 2.5 * noise else noise
+
+
+def _across_slow_fades(
+    intervals: NDArray[np.intp], energy: NDArray, level: float
+) -> NDArray[np.intp]:
+    """Join runs that sink into a gap and rise out of it. A transmitter switches at full power."""
+    if len(intervals) < 2:
+        return intervals
+    totals = np.r_[0, np.cumsum(energy, dtype=float)]
+    starts, stops = intervals.T
+    lengths = stops - starts
+    reach = np.minimum(lengths, _AVERAGED // 2)
+    heads, tails = (
+        (totals[first + reach] - totals[first]) / reach for first in (starts, stops - reach)
+    )
+    means = np.where(lengths > 4 * _AVERAGED, (totals[stops] - totals[starts]) / lengths, level)
+    is_faded = np.maximum(tails[:-1], heads[1:]) < _FADED * np.maximum(means[:-1], means[1:])
+    return link(intervals, is_faded * np.minimum(_LONGEST_FADE, 2 * (lengths[:-1] + lengths[1:])))
+
+
+def steady_level(energy: NDArray[np.float32]) -> float | None:
+    """Return the level that `energy` mostly keeps to, if at times it rises clearly above that."""
+    means = pool(energy, min(max(2 * _AVERAGED, len(energy) // 200), len(energy)))
+    if len(means) < 8:
+        return None
+    low = float(quantile(means, 0.15))
+    level = float(np.median(means[means <= 1.5 * low]))
+    return level if np.sort(means)[-2] > _CLEAR_RISE * level > 0 else None
 
 
 @kernel

@@ -1,11 +1,17 @@
-"""Joins the parts of transmissions across stretches, and says when each is final."""
+"""Joins the parts of transmissions across stretches, and chooses among rival readings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
 
 from amrkit.receiver.recognise.observation import NOISE
 from amrkit.receiver.recognise.transmissions import Finding
+from amrkit.receiver.track.stretches import Pending
 
-_SURE_DETECTION = 0.6
+_SURE_DETECTION = 0.5
+_PARTS = ("CW", "AM-SSB")  # what a carrier or a sideband of something else looks like
+_START, _STOP, _LOW, _HIGH, _POWER = range(5)
 
 
 class Ledger:
@@ -14,58 +20,78 @@ class Ledger:
     def __init__(self) -> None:
         self._latest: dict[int, Finding] = {}
         self._closed: list[Finding] = []
+        self._reported = np.empty((0, 5))
 
     def add(self, findings: Iterable[Finding]) -> None:
         """Take the next findings of any tracks."""
         for finding in findings:
             if last := self._latest.pop(finding.track, None):
-                if finding.start - last.stop <= max(
-                    last.pause, finding.pause
-                ) and not last.differs_from(finding):
+                is_close = finding.start - last.stop <= max(last.pause, finding.pause)
+                if is_close and not last.differs_from(finding):
                     finding = last.joined(finding)
                 else:
                     self._closed.append(last)
             self._latest[finding.track] = finding
 
-    def release(self, resumes: dict[int, int], longest: float) -> list[Finding]:
+    def release(self, pending: dict[int, Pending], longest: float) -> list[Finding]:
         """Return the findings that are final, in order of their starts.
 
-        `resumes` gives the sample from which each live track will next be heard. A finding is
-        also given up once it is `longest` samples long.
+        One is final when no live track has yet to be heard from in its place. A finding is also
+        closed once it is `longest` samples long.
         """
         for track, last in list(self._latest.items()):
-            is_over = track not in resumes or resumes[track] - last.stop > last.pause
+            is_over = track not in pending or pending[track].start - last.stop > last.pause
             if is_over or last.stop - last.start > longest:
                 self._closed.append(self._latest.pop(track))
-        done = [finding for finding in self._closed if is_signal(finding)]
-        rivals = done + [finding for finding in self._latest.values() if is_signal(finding)]
-        self._closed = []
-        kept = [
-            f for f in done if not any(_explains(other, f) for other in rivals if other is not f)
-        ]
+        closed = [finding for finding in self._closed if is_signal(finding)]
+        self._closed = [finding for finding in closed if _is_contested(finding, pending)]
+        ready = set(closed) - set(self._closed)
+        rivals = closed + [finding for finding in self._latest.values() if is_signal(finding)]
+        kept = [f for f in _best_readings(rivals, self._reported) if f in ready] if ready else []
+        horizon = min((each.start for each in (*rivals, *pending.values())), default=np.inf)
+        reported = np.vstack([self._reported, *map(_extent, kept)])
+        self._reported = reported[reported[:, _STOP] > horizon][-4096:]
         return sorted(kept, key=lambda finding: finding.start)
 
 
 def is_signal(finding: Finding) -> bool:
-    """Return whether the detector and the recogniser together vouch for a finding."""
-    verdict = finding.verdict
-    if verdict.modulation == NOISE:
+    """Return whether the detector or the recogniser vouches for a finding."""
+    if finding.verdict.modulation == NOISE:
         return False
-    return finding.score > _SURE_DETECTION or (verdict.is_named and verdict.confidence > 0.9)
+    return finding.score > _SURE_DETECTION or (finding.is_sure and finding.name not in _PARTS)
+
+
+def _is_contested(finding: Finding, pending: dict[int, Pending]) -> bool:
+    low, high = finding.band
+    return any(
+        track != finding.track
+        and rest.start < finding.stop
+        and min(rest.high, high) - max(rest.low, low) > min(rest.high - rest.low, high - low) / 2
+        for track, rest in pending.items()
+    )
 
 
 def _merit(finding: Finding) -> float:
     verdict = finding.verdict
-    return finding.score + verdict.confidence * verdict.is_named / 2
+    sureness = verdict.confidence * verdict.is_named * (0.5 if finding.name in _PARTS else 1)
+    return finding.score + sureness + 0.1 * np.log(finding.energy)
 
 
-def _explains(other: Finding, finding: Finding) -> bool:
-    """Return whether `finding` is a worse reading of power that `other` accounts for."""
-    during = min(other.stop, finding.stop) - max(other.start, finding.start)
-    if during < 0.5 * (finding.stop - finding.start):
-        return False
-    own, theirs = finding.baseband, other.baseband
-    apart = max(other.tuning[0] - finding.tuning[1], finding.tuning[0] - other.tuning[1], 0)
-    if apart > max(own.bandwidth, theirs.bandwidth) / 2:
-        return False
-    return _merit(other) > _merit(finding)
+def _extent(finding: Finding) -> tuple[float, ...]:
+    return finding.start, finding.stop, *finding.band, finding.baseband.power
+
+
+def _best_readings(findings: list[Finding], settled: NDArray) -> Iterator[Finding]:
+    """Yield findings, best first, but for those whose energy better ones account for half of."""
+    taken, count = np.vstack([settled, np.empty((len(findings), 5))]), len(settled)
+    for finding in sorted(findings, key=_merit, reverse=True):
+        own, others = _extent(finding), taken[:count].T
+        during = np.minimum(others[_STOP], own[_STOP]) - np.maximum(others[_START], own[_START])
+        shared = np.minimum(others[_HIGH], own[_HIGH]) - np.maximum(others[_LOW], own[_LOW])
+        narrower = np.minimum(others[_HIGH] - others[_LOW], own[_HIGH] - own[_LOW])
+        claimed = (
+            np.minimum(others[_POWER], own[_POWER]) * during.clip(0) @ (shared > 0.3 * narrower)
+        )
+        if claimed < finding.energy / 2:
+            taken[count], count = own, count + 1
+            yield finding

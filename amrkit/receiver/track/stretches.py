@@ -1,7 +1,8 @@
 """Follows every track through the blocks, and hands on its samples a stretch at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ from amrkit_core.dsp.spectra import power, take_band
 LEAST_TRACK_SCORE = 0.3
 """The probability that one of a track's boxes must reach before its samples are looked at."""
 _STRETCH = 1 << 16  # a channel's samples, from which they are handed on though it goes on
+_MARGIN = 0.15  # of its width, either side of a box, in which a sweep's ends may lie
+_SHORTEST_LAYER = 200  # cycles
 _NEIGHBOUR = 0.5  # the score from which another track's box bounds this one's band
 
 
@@ -47,11 +50,46 @@ class Stretch:
         """Return the track's boxes between two indices."""
         return self.track.during(self.time(start), self.time(stop))
 
+    def score(self, start: int, stop: int) -> float:
+        """Return the detector's mean score between two indices. A row without a box has none."""
+        times = self.time(start), self.time(stop)
+        shares = (
+            (min(box.stop, times[1]) - max(box.start, times[0])) * box.score
+            for box in self.boxes(start, stop)
+        )
+        return sum(shares) / max(times[1] - times[0], 1)
+
     def band(self, start: int, stop: int) -> Band:
         """Return where the signal between two indices lies in the channel."""
         low, high = _edges(self.boxes(start, stop) or self.track.boxes, self.channel)
         free = min(self.free[0], low), max(self.free[1], high)
         return Band(low, high, free, self.noise, self.dc)
+
+    def layers(self) -> Iterator["Stretch"]:
+        """Yield it read in other ways, if it holds two levels.
+
+        The lower may be a passband's noise, with bursts above it. Or the higher may be an FM
+        receiver's hiss, which a signal quietens.
+        """
+        band = self.band(0, len(self.channel.samples))
+        energy, share = _energy(self.channel, band.low, band.high)
+        start, stop = np.rint(self.intervals[[0, -1], [0, 1]] * share).astype(int)
+        if level := bursts.steady_level(energy[start : stop + 1]):
+            above = bursts.across_fades(self._cut(energy, share, level), self.bandwidth)
+            yield replace(self, intervals=above, noise=level)
+            below = np.r_[self.intervals[0, 0], above.ravel(), self.intervals[-1, 1]].reshape(-1, 2)
+            yield replace(self, intervals=below[np.diff(below)[:, 0] * share > _SHORTEST_LAYER])
+
+    def _cut(self, energy: NDArray, share: float, noise: float) -> NDArray[np.intp]:
+        return _indices(bursts.on_intervals(energy, noise)[0], share, self.channel)
+
+
+class Pending(NamedTuple):
+    """What is still to come of a track."""
+
+    start: int
+    low: float
+    high: float
 
 
 class Follower:
@@ -62,9 +100,14 @@ class Follower:
         self._n_bins = n_bins
         self._channels: dict[Track, Channel] = {}
 
-    def resumes(self) -> dict[int, int]:
-        """Return the first sample that each live track has yet to hand on, by its number."""
-        return {track.number: channel.start for track, channel in self._channels.items()}
+    def pending(self) -> dict[int, Pending]:
+        """Return the band of each live track, and the first sample that it has yet to hand on."""
+        return {
+            track.number: Pending(
+                channel.start, track.centre - track.width / 2, track.centre + track.width / 2
+            )
+            for track, channel in self._channels.items()
+        }
 
     def advance(
         self, rows: list[list[Box]], spectra: RowSpectra, stop: int, dc: complex, is_last: bool
@@ -98,7 +141,8 @@ class Follower:
                 spectra.origin + spectra.hop * bool(spectra.origin),
             )
         )
-        stop = min(stop, track.stop + spectra.hop) if has_ended else stop
+        pause = max(int(track.patience / 2) // spectra.hop, 1) * spectra.hop
+        stop = min(stop, track.stop + pause) if has_ended else stop
         drift = track.drift(start)
         if channel is None:
             centre, width = _typical(track.boxes)
@@ -126,17 +170,22 @@ def _hand_on(
     if boxes := track.during(channel.start, channel.stop):
         low, high = _edges(boxes, channel)
         noise = float(np.median([box.noise for box in boxes])) / channel.decimation
-        intervals, noise = _cut(channel, low, high, noise)
+        free = _free_band(boxes, channel, neighbours)
+        margin = _MARGIN * (high - low)
+        energy, share = _energy(
+            channel, max(low - margin, min(free[0], low)), min(high + margin, max(free[1], high))
+        )
+        intervals, noise = bursts.on_intervals(energy, noise)
+        intervals = _indices(intervals, share, channel)
         used = len(channel.samples)
         if not has_ended and len(intervals):
             last = bursts.across_fades(intervals, high - low)[-1]
-            margin = int(bursts.fade_limit(0, high - low))
-            if last[1] > used - margin and last[0] > used - _STRETCH // 2:
+            fade = int(bursts.fade_limit(0, high - low))
+            if last[1] > used - fade and last[0] > used - _STRETCH // 2:
                 used, intervals = (
-                    max(last[0] - margin // 2, 0),
+                    max(last[0] - fade // 2, 0),
                     intervals[intervals[:, 0] < last[0]],
                 )
-        free = _free_band(boxes, channel, neighbours)
         dc = 0j if any(channel.frequencies) else dc
         copy = Track(list(boxes), number=track.number)
         yield Stretch(copy, channel.snapshot(), intervals, high - low, noise, free, dc)
@@ -146,8 +195,8 @@ def _hand_on(
     track.forget_before(channel.start)
 
 
-def _cut(channel: Channel, low: float, high: float, noise: float) -> tuple[NDArray[np.intp], float]:
-    """Return when a band of the channel is on, and the density of its noise."""
+def _energy(channel: Channel, low: float, high: float) -> tuple[NDArray[np.float32], float]:
+    """Return independent samples of a band's power density, and their rate in the channel."""
     n_samples = len(channel.samples)
     size = fft.next_fast_len(n_samples + 16)
     n_kept = max(min(fft.next_fast_len(int((high - low) * size) + 1), size), 4)
@@ -160,10 +209,14 @@ def _cut(channel: Channel, low: float, high: float, noise: float) -> tuple[NDArr
     energy = power(fft.ifft(band, overwrite_x=True)[: max(1, int(n_samples * share))]) * np.float32(
         share
     )
-    intervals, noise = bursts.on_intervals(energy, noise)
+    return energy, share
+
+
+def _indices(intervals: NDArray[np.intp], share: float, channel: Channel) -> NDArray[np.intp]:
+    """Return places among the samples of `_energy` as places in the channel."""
     indices = np.rint((intervals - 0.5) / share).astype(np.intp).clip(0)
-    indices[intervals == len(energy)] = n_samples
-    return indices, noise
+    indices[intervals >= int(len(channel.samples) * share)] = len(channel.samples)
+    return indices
 
 
 def _typical(boxes: list[Box]) -> tuple[float, float]:

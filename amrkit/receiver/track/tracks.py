@@ -11,6 +11,7 @@ from amrkit.receiver.detect.detector import Box
 _SAME_TRACK = 0.35  # intersection over union
 _PAUSE_CYCLES = 3000  # of its bandwidth, which a track outlasts: a second of speech
 _PAUSE_ROWS = 2, 48  # but at least and at most
+_SLACK_CYCLES = 48  # in a row, by which a line may move: three bins
 _MEMORY = 16  # boxes that give a track's place and drift
 _SURE = 0.5
 
@@ -46,13 +47,18 @@ class Track:
         self.width += share * (box.width - self.width)
         self.score = max(self.score, box.score)
 
+    def expected(self, box: Box) -> float:
+        """Return where it would be in the row of `box`, at the pace of its latest boxes."""
+        first, last = self.boxes[max(-_MEMORY // 2, -len(self.boxes))], self.boxes[-1]
+        pace = (last.centre - first.centre) / max(last.start - first.start, 1)
+        return last.centre + pace * (box.start - last.start)
+
     def overlap(self, box: Box) -> float:
-        """Return the intersection over union of a box with where the track is, or last was."""
-        last = self.boxes[-1]
-        ahead = 2 * last.centre - self.boxes[max(-2, -len(self.boxes))].centre
+        """Return the intersection over union of a box with where the track was, or is heading."""
+        slack = _SLACK_CYCLES / (box.stop - box.start)
         return max(
-            band_overlap(centre, self.width, box.centre, box.width)
-            for centre in (self.centre, last.centre, ahead)
+            band_overlap(centre, self.width + slack, box.centre, box.width + slack)
+            for centre in (self.centre, self.expected(box))
         )
 
     def during(self, start: float, stop: float) -> list[Box]:
@@ -101,8 +107,8 @@ def extend(tracks: list[Track], row: list[Box]) -> list[Track]:
     waiting = [track for track in tracks if row[0].start - track.stop <= track.patience]
     pairs = []
     if waiting:
-        places = np.array([(track.centre, track.width) for track in waiting])
-        near = np.abs(places[:, :1] - [box.centre for box in row]) < 2 * places[:, 1:]
+        places = np.array([(track.boxes[-1].centre, track.width) for track in waiting])
+        near = np.abs(places[:, :1] - [box.centre for box in row]) < 4 * places[:, 1:]
         pairs = [
             (waiting[t].overlap(row[b]) * (1 + row[b].score), t, b)
             for t, b in np.argwhere(near).tolist()
