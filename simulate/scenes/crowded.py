@@ -12,7 +12,7 @@ from scipy.ndimage import median_filter
 
 from amrkit_core.checks import check_count
 from amrkit_core.dsp.oscillator import phasor
-from amrkit_core.dsp.spectra import TINY, power, span, spectrogram
+from amrkit_core.dsp.spectra import TINY, peak_position, power, span, spectrogram
 from simulate.modulations import MODULATIONS, canonical_name
 from simulate.modulators import Samples
 from simulate.scenes.analogue import radar_pulse
@@ -24,6 +24,7 @@ from simulate.scenes.transmission import Size, Transmission
 from simulate.scenes.transmitters import random_transmission
 
 MAX_SAMPLES = 1 << 26
+_LINE_BINS = 5
 # A nominal bandwidth is the symbol rate or less, and skirts reach this much further.
 _SKIRTS = {"PSK": 1.3, "QAM": 1.3, "ASK": 1.5, "FSK": 1.7, "analog": 1.15, "other": 1.05}
 
@@ -225,5 +226,11 @@ def _measure(sent: Transmission, level: float) -> tuple[float, float, float, flo
     if sidebands.sum() > max(2e-3 * density.sum(), 3):
         wide = span(sidebands, 0.93)
         low, high = min(low, wide[0]), max(high, wide[1])
-    edges = (np.array([*span(density, 0.99), low, high]) - 0.5) / size - 0.5
+    bins = np.array([span(density, 0.99), (low, high)], float)
+    # A line is only as wide as these transforms make it.
+    bins[np.diff(bins)[:, 0] <= _LINE_BINS] = peak_position(density, np.argmax(density)) + [
+        0.5,
+        0.5 + 1e-3,
+    ]
+    edges = (bins.ravel() - 0.5) / size - 0.5
     return edges[0], edges[1], edges[2], edges[3]

@@ -55,6 +55,7 @@ def random_plan(
             _lone if kind < 0.55 else _raster if kind < 0.72 else _mixed if kind < 0.93 else _hopper
         )
         emitters += group(n_samples, low, high, narrowest, names, rng)
+    emitters = [emitter for emitter in emitters if emitter.slots]
     if len(emitters) > 1 and rng.random() < 0.12:  # a narrow one shares a wide one's band
         wide = max(emitters, key=lambda emitter: emitter.bandwidth)
         if wide.bandwidth > 12 * narrowest and sum(slot[1] for slot in wide.slots) < n_samples / 3:

@@ -72,7 +72,9 @@ def _boxes(number: int, sent: Truth, edges: NDArray, totals: NDArray, reference:
     during, length = (stops - starts)[rows], np.diff(edges)[rows]
     since = (starts + stops)[rows] / 2 - sent.start - sent.n_samples / 2
     centre = (sent.offset + sum(sent.visible) / 2 + sent.drift * since + 0.5) * n_bins
-    width = np.hypot((np.ptp(sent.visible) + abs(sent.drift) * during) * n_bins, _MAIN_LOBE)
+    width = np.hypot(
+        (np.ptp(sent.visible) + abs(sent.drift) * during + 1 / sent.n_samples) * n_bins, _MAIN_LOBE
+    )
     width = np.minimum(width, n_bins)
     # The deflection of an energy detector over the row or, less a toll for searching, the burst.
     cells = width / n_bins * np.minimum(length, 6 * during)

@@ -139,7 +139,7 @@ def loss_of(network: Pyramid, fine: Tensor, coarse: Tensor, targets: Tensor) -> 
     wanted = targets[scene, :, row, cell]
     errors = (outputs[scene, :, row, cell] - wanted).abs()
     shift = errors[:, SHIFT] / USUAL_CELLS / wanted[:, LOG_WIDTH].exp()
-    shape = 5 * shift + 2.5 * errors[:, LOG_WIDTH] + errors[:, NOISE].clamp(max=1)
+    shape = 5 * shift + 2.5 * errors[:, LOG_WIDTH] + 1.5 * errors[:, NOISE].log1p()
     total += (shape * torch.where(wanted[:, SCORE] == 1, 1, 0.3)) @ weights[scene]
     return total / (2 * len(weights) ** 0.5 * 8)
 

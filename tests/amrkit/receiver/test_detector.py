@@ -1,19 +1,26 @@
 import numpy as np
 import pytest
 
-from amrkit.receiver.baseband import extract
-from amrkit.receiver.detect.detector import detect
-from amrkit_core.dsp.spectra import real_to_complex, spectrogram
-from simulate.scenes import Emission, compose, eight_bit
+from amrkit.receiver.detect import spectrogram
+from amrkit.receiver.detect.detector import detect, fills_the_band, merge_overlaps
+from amrkit.receiver.detect.mixer import image_gain, receiver_offset
+from amrkit_core.dsp.spectra import real_to_complex
+from simulate import generate
+from simulate.scenes import Emission, compose
 from simulate.scenes.transmission import low_pass
 
 
-def bursts(iq):
-    return [region for region in detect(iq) if not region.steady]
+def sure_boxes(iq):
+    rows = detect(iq, spectrogram.bins_for(len(iq)))
+    return [
+        sorted((box for box in row if box.score > 0.5), key=lambda box: box.centre) for row in rows
+    ]
 
 
-def test_a_spectrogram_reads_white_noise_as_its_power():
-    assert spectrogram(compose([], 50_000, rng=0), 128).mean() == pytest.approx(1e-3, rel=0.02)
+def test_white_noise_reads_as_its_power_and_as_gaussian():
+    rows = spectrogram.statistics_of(compose([], 200_000, rng=0), 1024)
+    assert rows.density.mean() == pytest.approx(1e-3, rel=0.02)
+    assert rows.coarse[:, 1].mean() == pytest.approx(2, rel=0.02)  # E|x|^4 over (E|x|^2)^2
 
 
 def test_real_samples_keep_their_power_and_frequency():
@@ -22,40 +29,16 @@ def test_real_samples_keep_their_power_and_frequency():
     assert np.angle(np.vdot(out[:-1], out[1:])) / (2 * np.pi) == pytest.approx(0.1, abs=1e-4)
 
 
-def test_noise_holds_no_bursts():
-    assert not bursts(compose([], 500_000, rng=0) + np.complex64(0.1))
+def test_noise_holds_no_boxes():
+    assert not any(sure_boxes(compose([], 2_000_000, rng=0)))
 
 
-def test_a_burst_is_measured():
-    iq = compose([Emission("QPSK", 10_000, 20_000, -0.2, 10, 20)], 60_000, noise_dbfs=-40, rng=0)
-    (region,) = bursts(iq)
-    found = extract(iq, region)
-    assert (found.start, found.stop) == pytest.approx((10_000, 30_000), abs=30)
-    assert found.centre == pytest.approx(-0.2, abs=0.002)
-    assert found.bandwidth == pytest.approx(0.108, rel=0.05)  # 96% of a raised cosine of 0.35
-    assert found.power == pytest.approx(1e-3, rel=0.05)
-    assert found.snr == pytest.approx(100 / 1.08, rel=0.1)
-
-
-@pytest.mark.parametrize(("snr_db", "period"), [(4, 12), (9, 300)])
-def test_a_weak_burst_is_not_broken_up(snr_db, period):
-    (region,) = bursts(
-        compose([Emission("QPSK", 20_000, 50_000, 0.1, period, snr_db)], 99_000, rng=0)
-    )
-    assert region.length == pytest.approx(50_000, rel=0.1)
-
-
-def test_the_tones_and_harmonics_of_a_clipped_wide_fsk_are_one_signal():
-    sent = Emission("2FSK", 30_000, 8000, 0.03, 40, 45, {"index": 14.3})
-    (region,) = bursts(eight_bit(compose([sent], 70_000, rng=0), 2))
-    assert region.low < 0.03 - 0.178 < 0.03 + 0.178 < region.high
-
-
-def test_slow_pulses_are_linked_into_one_message():
-    iq = compose([], 200_000, rng=0)
-    for start in 40_000 + np.cumsum(np.random.default_rng(0).choice([1500, 2500], 36)):
-        iq[start : start + 250] += 0.3 * np.exp(0.7j * np.arange(250))
-    assert len(bursts(iq)) == 1
+@pytest.mark.parametrize("period", [3, 30, 300])
+def test_a_box_has_the_signals_band_and_the_noise_under_it(period):
+    for (box,) in sure_boxes(compose([Emission("QPSK", 0, 300_000, -0.2, period)], 300_000, rng=0)):
+        assert box.centre == pytest.approx(-0.2, abs=0.1 / period)
+        assert box.width == pytest.approx(1.11 / period, rel=0.2)
+        assert 10 * np.log10(box.noise) == pytest.approx(-30, abs=2)
 
 
 def test_signals_on_a_floor_of_filtered_noise_are_told_from_it():
@@ -63,6 +46,29 @@ def test_signals_on_a_floor_of_filtered_noise_are_told_from_it():
     iq = low_pass(compose(sent, 60_000, rng=0), 0.15, 40) + compose(
         [], 60_000, noise_dbfs=-70, rng=1
     )
-    regions = sorted(detect(iq), key=lambda region: region.low)
-    assert [region.centre for region in regions] == pytest.approx([-0.08, 0.05], abs=0.005)
-    assert [region.noise for region in regions] == pytest.approx([1e-3, 1e-3], rel=0.2)
+    for row in sure_boxes(iq):
+        assert [box.centre for box in row] == pytest.approx([-0.08, 0.05], abs=0.005)
+        assert [10 * np.log10(box.noise) for box in row] == pytest.approx([-30, -30], abs=2)
+
+
+def test_overlapping_candidates_become_one_box_and_nested_ones_stay():
+    candidates = np.array(
+        [[100, 20, 0.8, 1], [102, 20, 0.8, 3], [100, 4, 0.5, 0], [130, 20, 0.4, 0]], float
+    )
+    expected = [[101, 20, 0.8, 2], [100, 4, 0.5, 0], [130, 20, 0.4, 0]]
+    assert merge_overlaps(candidates) == pytest.approx(np.array(expected))
+
+
+def test_symbols_that_fill_the_band_differ_from_noise():
+    assert fills_the_band(generate("16QAM", 1, 4096, 20, rng=0).iq[0])
+    assert not any(fills_the_band(compose([], 4096, rng=seed)) for seed in range(50))
+
+
+def test_the_mixers_offset_and_image_are_measured():
+    iq = compose([Emission("QPSK", 0, 100_000, 0.2, 20, 45)], 100_000, rng=0)
+    assert image_gain(iq) == 0
+    assert image_gain(iq + np.complex64(0.02 - 0.01j) * iq.conj()) == pytest.approx(
+        0.02 - 0.01j, abs=1e-3
+    )
+    quiet = compose([Emission("CW", 0, 30_000, 0, 8, 40)], 100_000, rng=0)
+    assert receiver_offset(quiet + np.complex64(0.1j)) == pytest.approx(0.1j, abs=1e-3)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.signal import cheby1, sosfilt
 
 from amrkit.receiver import classify, find_signals
-from amrkit.receiver.pipeline import BLOCK
+from amrkit.receiver.windows import BLOCK
 from amrkit.recordings import Recording
 from classifiers import CumulantKNN
 from simulate import MODULATIONS
@@ -31,7 +31,7 @@ def strongest(signals):
 @pytest.mark.parametrize("name", MODULATIONS)
 def test_every_modulation_is_named(name):
     modulation = MODULATIONS[name]
-    period = 16 if name == "8FSK" else 6.3
+    period = 2 * modulation.n_tones if modulation.n_tones >= 8 else 6.3
     signal = strongest(classify(alone(name, period, 30), 1e6))
     assert SAME.get(signal.modulation, signal.modulation) == SAME.get(name, name)
     assert signal.family == modulation.family
@@ -53,9 +53,9 @@ def test_what_is_reported():
     (signal,) = classify(alone("QPSK", 10, 20), 2e6)
     assert (signal.start_sample, signal.n_samples) == pytest.approx((4000, 24_000), abs=30)
     assert signal.offset_hz == pytest.approx(220e3, abs=10)
-    assert signal.bandwidth_hz == pytest.approx(216e3, rel=0.05)
+    assert signal.bandwidth_hz == pytest.approx(233e3, rel=0.03)  # 99% at a roll-off of 0.35
     assert signal.power_dbfs == pytest.approx(-20, abs=0.3)
-    assert signal.snr_db == pytest.approx(19.7, abs=0.5)
+    assert signal.snr_db == pytest.approx(19.3, abs=0.5)
     assert len(signal.baseband) == pytest.approx(24_000 * signal.baseband_rate, rel=0.01)
     assert json.loads(json.dumps(signal.to_dict()))["emitter"] == 1
 
@@ -190,7 +190,7 @@ def test_a_clipped_sensor_is_one_signal_at_its_chip_rate(name):
 
 
 def test_an_order_outside_the_table_is_unknown():
-    ring = Modulation.from_points("16PSK", np.exp(2j * np.pi * np.arange(16) / 16))
+    ring = Modulation.from_points("6PSK", np.exp(2j * np.pi * np.arange(6) / 6))
     (signal,) = classify(alone(ring))
     assert signal.modulation == "unknown"
 
