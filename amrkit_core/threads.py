@@ -7,12 +7,17 @@ threading layers would abort under concurrent callers or kill forked children.
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import TypeVar
 
 import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def n_threads() -> int:
@@ -59,3 +64,20 @@ def in_blocks(work: Callable[[int, int], object], n_items: int, block: int) -> N
     for helper in helpers:
         if not helper.cancel():
             helper.result()
+
+
+def ahead(work: Callable[[Item], Result], items: Iterable[Item], depth: int) -> Iterator[Result]:
+    """Yield ``work(item)`` in order, while other threads work on up to `depth` later items."""
+    if depth < 1 or n_threads() < 2:
+        yield from map(work, items)
+        return
+    futures: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            futures.append(_pool(os.getpid()).submit(work, item))
+            if len(futures) > depth:
+                yield futures.popleft().result()
+    except Exception:  # what came before a fault is still reported
+        yield from (future.result() for future in futures)
+        raise
+    yield from (future.result() for future in futures)

@@ -97,6 +97,8 @@ class Baseband:
 
 def extract(samples: Samples, band: Band) -> Baseband | None:
     """Return the signal in `band`, or as much of its start as fits; None if there is nothing."""
+    if not len(samples):
+        return None
     spectrum = fft.fft(samples, fft.next_fast_len(max(len(samples), 32)))
     size, skirt = len(spectrum), _SKIRT * (band.high - band.low)
     lowest, highest = max(band.low - skirt, band.free[0]), min(band.high + skirt, band.free[1])

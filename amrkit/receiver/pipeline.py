@@ -3,25 +3,31 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from amrkit.receiver.channelise import RowSpectra
-from amrkit.receiver.detect.detector import detect
+from amrkit.receiver.detect.detector import SHIPPED_DETECTOR, Box, detect
 from amrkit.receiver.recognise.enrolment import as_recogniser
+from amrkit.receiver.recognise.familiar import Familiar
+from amrkit.receiver.recognise.ledger import Ledger
 from amrkit.receiver.recognise.transmissions import Finding, Judge, transmissions
 from amrkit.receiver.signals import Signal
 from amrkit.receiver.track.emitters import Emitters
-from amrkit.receiver.track.joining import Ledger
 from amrkit.receiver.track.stretches import Follower
 from amrkit.receiver.view import View
+from amrkit.receiver.windows import BLOCK, Window
 from amrkit.recordings import Recording, open_recording
 from amrkit.recordings.clock import format_time
 from amrkit.recordings.parts import Range, by_tuning, check_range, excerpt
 from amrkit_core.dsp.spectra import decibels
+from amrkit_core.threads import ahead
 
+_BLOCKS_AHEAD = 3
+_PATIENCE_S = 0.6
 _LONGEST_ON_PIPE = 1 << 27  # samples after which a signal that never ends is reported anyway
 
 
@@ -102,7 +108,7 @@ def find_signals(
             yield chunk
 
     for view in _views(replace(recording, chunks=counted), band):
-        for finding, gain in findings(view, recogniser.judge):
+        for finding, gain in findings(view, Familiar(recogniser.judge)):
             signal = _report(finding, gain, view)
             if view.low <= signal.offset <= view.high:
                 signal.emitter = emitters.assign(
@@ -134,18 +140,26 @@ def _views(recording: Recording, band: Range | None) -> Iterator[View]:
         )
 
 
-def findings(view: View, judge: Judge) -> Iterator[tuple[Finding, float]]:
+def findings(
+    view: View, judge: Judge, detector: Path = SHIPPED_DETECTOR
+) -> Iterator[tuple[Finding, float]]:
     """Yield what is in a view, in its own samples and frequencies, with the gain applied."""
-    follower, ledger = None, Ledger()
-    longest = _LONGEST_ON_PIPE if view.recording.n_samples is None else np.inf
-    for window in view.windows():
+
+    def search(window: Window) -> tuple[Window, list[list[Box]]]:
+        rows = detect(window.samples, window.n_bins, window.origin, detector)
+        return window, [row for row in rows if row and window.start <= row[0].start < window.stop]
+
+    follower, ledger, recording = None, Ledger(), view.recording
+    is_pipe = recording.n_samples is None
+    # Reading ahead holds results back until the next block comes, which a slow pipe cannot afford.
+    is_slow = is_pipe and BLOCK * view.step > _PATIENCE_S * (recording.sample_rate or 0)
+    depth = 0 if is_slow else 1 if is_pipe else _BLOCKS_AHEAD
+    for window, rows in ahead(search, view.windows(), depth):
         follower = follower or Follower(window.n_bins)
-        rows = detect(window.samples, window.n_bins, window.origin)
-        rows = [row for row in rows if row and window.start <= row[0].start < window.stop]
         spectra = RowSpectra(window.samples, window.origin, window.n_bins)
         for stretch in follower.advance(rows, spectra, window.stop, window.dc, window.is_last):
             ledger.add(transmissions(stretch, judge))
-        for finding in ledger.release(follower.pending(), longest):
+        for finding in ledger.release(follower.pending(), _LONGEST_ON_PIPE if is_pipe else np.inf):
             yield finding, window.gain
 
 

@@ -147,7 +147,9 @@ def _raster(
     """Return evenly spaced channels, of one system or of several, equal or up to 60 dB apart."""
     fill = rng.uniform(0.35, 0.97)
     spacing = max((high - low) / log_uniform(3, 60, rng), narrowest / fill, 1.5e-3)
-    systems = rng.choice([name for name in names if name != "CW"], rng.choice([1, 1, 2, 5]))
+    systems = rng.choice(
+        [name for name in names if name != "CW"] or names, rng.choice([1, 1, 2, 5])
+    )
     level, spread = _snr_db(systems[0], rng), rng.choice([0, 6, 25, 60])
     occupancy, is_steady = rng.choice([0.4, 0.8, 1]), rng.random() < 0.4
     emitters = []

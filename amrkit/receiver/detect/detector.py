@@ -56,13 +56,13 @@ class Box(NamedTuple):
     centroid: float
 
 
-def detect(samples: Samples, n_bins: int, origin: int = 0) -> list[list[Box]]:
+def detect(
+    samples: Samples, n_bins: int, origin: int = 0, network: Path = SHIPPED_DETECTOR
+) -> list[list[Box]]:
     """Return the boxes of each row of `samples`, the first of which is sample `origin`."""
     rows = spectrogram.statistics_of(samples, n_bins)
     fine, coarse, reference = spectrogram.network_inputs(rows)
-    answers = _session(SHIPPED_DETECTOR).run(None, {"fine": fine[None], "coarse": coarse[None]})[0][
-        0
-    ]
+    ((answers,),) = _session(network).run(None, {"fine": fine[None], "coarse": coarse[None]})
     centres, cells = anchors(n_bins)
     edges = (origin + spectrogram.row_edges(len(samples), n_bins)).tolist()
     found = []

@@ -14,6 +14,7 @@ from scipy.ndimage import maximum_filter1d
 
 from amrkit.receiver.baseband import Baseband
 from amrkit_core.dsp.spectra import TINY, peak_position, power, quantile, smooth
+from amrkit_core.kernels import kernel
 
 _DELAYS = (2, 5, 12)
 _MULTIPLES = np.array([1, 2, 3, 1 / 2, 1 / 3, 1.5])
@@ -171,14 +172,10 @@ class CyclicFeatures:
             if self.lowest <= high < self.size // 2:
                 best = low + int(np.argmax(self.spectra[row, low : high + 1]))
                 scored.append((6, peak_position(self.spectra[row], best)))
-        kept: list[float] = []
-        for _, position in sorted(scored, reverse=True):
-            is_new = all(abs(position - old) > min(0.008 * old, 6) for old in kept)
-            if is_new and self.lowest <= position < 0.49 * self.size:
-                kept.append(float(position))
-                if len(kept) == _MAX_CANDIDATES:
-                    break
-        return np.array(kept or [0.23 * self.size]) / self.size
+        scores, positions = np.array(scored, float).T
+        positions = positions[np.lexsort((-positions, -scores))]
+        kept = _distinct(positions[(self.lowest <= positions) & (positions < 0.49 * self.size)])
+        return kept / self.size if len(kept) else np.array([0.23])
 
     def describe(self, rates: NDArray) -> NDArray[np.float32]:
         """Return the evidence for each of `rates`, ``(n_rates, n_features)``."""
@@ -203,6 +200,19 @@ class CyclicFeatures:
             np.tile(overall, (len(rates), 1)),
         ]
         return np.hstack(columns, dtype=np.float32)
+
+
+@kernel
+def _distinct(positions: NDArray) -> NDArray:
+    """Return the first `positions`, in bins, that are not close to an earlier one."""
+    kept, count = np.empty(_MAX_CANDIDATES), 0
+    for position in positions:
+        is_new = count < _MAX_CANDIDATES
+        for old in kept[:count]:
+            is_new = is_new and abs(position - old) > min(0.008 * old, 6)
+        if is_new:
+            kept[count], count = position, count + 1
+    return kept[:count]
 
 
 def delay_product(x: NDArray, delay: int) -> NDArray:

@@ -53,9 +53,10 @@ def _log(x: ArrayLike, floor: float = 1e-4) -> NDArray:
     return np.log(np.maximum(x, 0) + floor)
 
 
-def _histogram(
+def histogram(
     values: NDArray, low: float, high: float, n_bins: int, weights: NDArray | None = None
 ) -> NDArray:
+    """Return the square roots of the shares of `values` in even bins; outliers join the ends."""
     bins = ((values - low) * (n_bins / (high - low))).clip(0, n_bins - 1).astype(np.intp)
     counts = np.bincount(bins, weights, n_bins)
     return np.sqrt(counts / (counts.sum() + TINY))
@@ -95,11 +96,11 @@ def _envelope(cyclic: CyclicFeatures) -> Features:
     energy, trace = cyclic.baseband.energy, cyclic.envelope
     signal = 1 - cyclic.baseband.noise * cyclic.baseband.passband
     fourth = float(np.mean(energy * energy))
-    yield _histogram(np.sqrt(energy), 0, 2.4, 16)
+    yield histogram(np.sqrt(energy), 0, 2.4, 16)
     yield _log([fourth - 1, np.mean(energy * energy * energy) - 1], 0.003)
     yield np.clip((fourth - 2) / signal**2, -2, 3), np.tanh(fourth - 2)
     yield np.tanh((fourth - 2) * np.sqrt(len(energy)) / 40)
-    yield _histogram(trace.values, 0, 2.4, 12)
+    yield histogram(trace.values, 0, 2.4, 12)
     yield _moments(_standard(trace.values))
     for _ in range(5):
         energy = pool(energy, 4) if len(energy) >= 8 else energy
@@ -111,14 +112,14 @@ def _envelope(cyclic: CyclicFeatures) -> Features:
 def _frequency(cyclic: CyclicFeatures) -> Features:
     trace, steps = cyclic.frequency, smooth(cyclic.steps, 3)
     weights = np.minimum(np.abs(steps), 1.5)
-    yield _histogram(np.abs(np.angle(steps)), 0, 1.2, 12, weights)
+    yield histogram(np.abs(np.angle(steps)), 0, 1.2, 12, weights)
     steps = smooth(cyclic.steps, max(3, trace.width))
     angles, weights = np.angle(steps), np.minimum(np.abs(steps), 1.5) ** 2 + np.float32(1e-9)
     angles -= angles @ weights / weights.sum()
     spread = np.sqrt(np.square(angles) @ weights / weights.sum()) + 1e-6
     angles *= np.sign(np.sum(angles * angles * angles * weights)) / spread
     yield _log(spread, 0.003)
-    yield _histogram(angles, -2.5, 2.5, 20, weights)
+    yield histogram(angles, -2.5, 2.5, 20, weights)
     yield trace.correlation.take(_LAGS, mode="clip")
     yield np.log([trace.width, len(trace.runs), np.median(trace.runs)])
     yield _moments(_standard(trace.values))
@@ -255,7 +256,7 @@ def _points(points: Points) -> Features:
     energy, n = power(values), len(values)
     radius = np.sqrt(energy)
     yield np.log(n), _log(points.noise, 1e-3)
-    yield _histogram(radius, 0, 2, 24)
+    yield histogram(radius, 0, 2, 24)
     fourth, sixth = np.mean(energy**2) - 2, np.mean(energy**3) - 9 * np.mean(energy**2) + 12
     yield (
         np.clip([fourth, fourth / signal**2], -1.3, 0.3),
@@ -308,7 +309,7 @@ def _tones(tones: NDArray, purity: NDArray) -> Features:
     tones = (tones - np.median(tones)).clip(*np.quantile(tones - np.median(tones), [0.02, 0.98]))
     standard = _standard(tones).astype(np.float32)
     yield _log(tones.std(), 0.02), min(tones.std(), 0.6), purity.mean(), purity.std()
-    yield _histogram(np.abs(standard), 0, 2.25, 15)
+    yield histogram(np.abs(standard), 0, 2.25, 15)
     yield _moments(standard)
     yield [np.mean(standard[lag:] * standard[:-lag]) if len(tones) > lag else 0 for lag in (1, 2)]
     # Evenly spaced tones make the distribution periodic; the period tells how many there are.

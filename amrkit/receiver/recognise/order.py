@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import softmax
 
+from amrkit.receiver.baseband import Baseband
 from amrkit.receiver.recognise.features import line_pairs
 from amrkit.receiver.recognise.observation import Observation
 from amrkit.receiver.recognise.symbols import Points, recover_points
@@ -99,12 +100,14 @@ def _settle_order(chances: dict[str, float], points: Points) -> dict[str, float]
 
 
 def constellation_of(
-    seen: Observation, rate: float, modulation: Modulation
+    baseband: Baseband, rate: float, modulation: Modulation, points: Points | None = None
 ) -> tuple[Samples, float]:
-    """Return a linear signal's symbols, and its carrier in cycles per baseband sample."""
-    points = seen.points
-    if modulation.staggered or rate != seen.rate or modulation.name == "OOK":
-        points = recover_points(seen.cyclic.baseband, rate, modulation)
+    """Return a linear signal's symbols, and its carrier in cycles per baseband sample.
+
+    `points` are those already recovered at this rate, if any.
+    """
+    if points is None or modulation.staggered or modulation.name == "OOK":
+        points = recover_points(baseband, rate, modulation)
     if modulation.staggered:
         return points.values, 0.0
     symbols, frequency = _lock(points.values, modulation)

@@ -50,10 +50,8 @@ class Verdict:
     family: str | None = None
     confidence: float = 0.0
     rate: float | None = None
-    rate_odds: float = 0.0  # the log-odds that it is right
     carrier: float = 0.0
     symbols: Samples | None = None
-    is_featureless: bool = False  # whether it could pass for Gaussian noise
 
     @property
     def is_named(self) -> bool:
@@ -143,14 +141,14 @@ class Recogniser(Stored, BaseEstimator):
         row = seen.features[None]
         chances = dict(zip(self.classes_.tolist(), self._chances(row)[0].tolist(), strict=True))
         distance = float(self.head_.unknown_score(self._embed(row))[0])
-        is_plain = is_featureless(seen.cyclic)
-        if chances[NOISE] > (_MAYBE_NOISE if is_plain else 3 * _MAYBE_NOISE):
+        if chances[NOISE] > 3 * _MAYBE_NOISE or (
+            chances[NOISE] > _MAYBE_NOISE and is_featureless(seen.cyclic)
+        ):
             verdict = Verdict(NOISE, confidence=chances[NOISE])
         elif distance > self.head_.threshold_ or chances.get(UNKNOWN, 0) > _MAYBE_UNKNOWN:
             verdict = Verdict(UNKNOWN)
         else:
             verdict = self._name(seen, settle(chances, seen), distance > self.unusual_)
-        verdict.is_featureless = is_plain
         if self.enrolled_ and verdict.modulation != NOISE:
             self._prefer_enrolled(verdict, self._traits(row))
         return verdict
@@ -222,13 +220,15 @@ class Recogniser(Stored, BaseEstimator):
             verdict = Verdict(UNKNOWN, modulation.family, min(kin, 1.0))
         if modulation.points is not None or modulation.n_tones:
             odds = self.ranker_.log_odds(seen.evidence, best)
-            verdict.rate_odds = float(odds.max())
-            if verdict.rate_odds > _NO_CLOCK:
+            if odds.max() > _NO_CLOCK:
                 verdict.rate = float(seen.rates[np.argmax(odds)])
             elif modulation.n_tones and pooled[best] < 0.95:  # as likely FM
                 return Verdict(UNKNOWN)
         if verdict.rate and modulation.points is not None:
-            verdict.symbols, verdict.carrier = constellation_of(seen, verdict.rate, modulation)
+            points = seen.points if verdict.rate == seen.rate else None
+            verdict.symbols, verdict.carrier = constellation_of(
+                seen.cyclic.baseband, verdict.rate, modulation, points
+            )
         return verdict
 
 

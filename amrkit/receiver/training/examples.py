@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from amrkit.receiver.baseband import Band, Baseband, Piece, extract
+from amrkit.receiver.detect.detector import SHIPPED_DETECTOR
 from amrkit.receiver.pipeline import findings
 from amrkit.receiver.recognise.cyclic import CyclicFeatures
 from amrkit.receiver.recognise.observation import NOISE, UNKNOWN, observe
@@ -46,10 +48,18 @@ class Labeller:
             if baseband.snr < 1 and baseband.bandwidth > 0.01:  # else it may be a spur or an image
                 self.examples.append((-1, Example(NOISE, baseband, None)))
             return Verdict(NOISE)
+        others = sum(
+            _energy_in(piece, other) for other in self.truth if other.emitter != sent.emitter
+        )
+        if others > _energy_in(piece, sent) / 3 and baseband.bandwidth > 1.7 * np.ptp(sent.visible):
+            self.examples.append((-2, Example(UNKNOWN, baseband, None)))  # neighbours taken for one
+            return Verdict(UNKNOWN)
         period = sent.samples_per_symbol
         example = Example(sent.modulation, baseband, period and 1 / (period * baseband.rate))
         if _is_fair(piece, sent):
             self.examples.append((sent.emitter, example))
+        elif _is_scrap(piece, sent):
+            self.examples.append((-2, Example(UNKNOWN, baseband, None)))
         family = MODULATIONS[sent.modulation].family if sent.modulation in MODULATIONS else None
         return Verdict(sent.modulation, family, 1.0, example.rate)
 
@@ -77,14 +87,20 @@ def _is_fair(piece: Piece, sent: Truth) -> bool:
     return is_long and is_wide and is_centred and abs(decibels(baseband.power / sent.power)) < 15
 
 
+def _is_scrap(piece: Piece, sent: Truth) -> bool:
+    """Return whether a piece is a slice of a wider signal that does not look like the whole."""
+    is_slice = piece.baseband.bandwidth < 0.3 * (sent.visible[1] - sent.visible[0])
+    return is_slice and sent.modulation not in (*_VARIABLE_WIDTH, "AM-SSB", "OFDM")
+
+
 def _heard(
-    iq: Samples, truth: Sequence[Truth], most: int, rng: np.random.Generator
+    iq: Samples, truth: Sequence[Truth], most: int, detector: Path, rng: np.random.Generator
 ) -> Iterator[Example]:
     """Yield up to `most` examples from a scene, each of another emitter."""
     peak = np.abs(iq.view(np.float32)).max()
     gain = 4.0 ** -int(np.frexp(peak)[1])  # of power, which the receiver will apply
     labeller = Labeller([Truth(**vars(sent) | {"power": sent.power * gain}) for sent in truth])
-    for _ in findings(View(Recording(lambda: iter([iq]), len(iq), False)), labeller):
+    for _ in findings(View(Recording(lambda: iter([iq]), len(iq), False)), labeller, detector):
         pass
     chosen = dict(labeller.examples[k] for k in rng.permutation(len(labeller.examples)))
     counts: Counter[str] = Counter()
@@ -122,24 +138,28 @@ def _shaped_noise(iq: Samples) -> Iterator[Example]:
         yield Example(NOISE, baseband, None)
 
 
-def examples(names: Sequence[str], seed: Sequence[int]) -> Iterator[Example]:
+def examples(names: Sequence[str], seed: Sequence[int], detector: Path) -> Iterator[Example]:
     """Yield an example of each of `names` alone, and about as many again from crowded bands."""
     rng = np.random.default_rng(seed)
     for name in names:
         iq, emissions = random_scene(name, rng)
-        found = list(_heard(iq, [_truth_of(emission, iq) for emission in emissions], 1, rng))
+        found = list(
+            _heard(iq, [_truth_of(emission, iq) for emission in emissions], 1, detector, rng)
+        )
         yield from found or (_shaped_noise(iq) if name == NOISE else [])
     sent = [name for name in names if name != NOISE]
     for _ in range(len(names) // 10):
         n_samples = int(log_uniform(30_000, 400_000, rng))
         scene = crowded_scene(n_samples, sent, n_groups=int(rng.integers(2, 9)), rng=rng)
-        yield from _heard(*scene, _MOST_FROM_A_BAND, rng)
+        yield from _heard(*scene, _MOST_FROM_A_BAND, detector, rng)
 
 
-def rate_examples(names: Sequence[str], seed: Sequence[int]) -> tuple[NDArray, NDArray]:
+def rate_examples(
+    names: Sequence[str], seed: Sequence[int], detector: Path
+) -> tuple[NDArray, NDArray]:
     """Return descriptions of candidate rates, and whether each is the true one."""
     rows, truths = [], []
-    for number, (name, baseband, rate) in enumerate(examples(names, seed)):
+    for number, (name, baseband, rate) in enumerate(examples(names, seed, detector)):
         if rate:
             cyclic = CyclicFeatures(baseband)
             candidates = cyclic.candidates()
@@ -152,11 +172,11 @@ def rate_examples(names: Sequence[str], seed: Sequence[int]) -> tuple[NDArray, N
 
 
 def class_examples(
-    names: Sequence[str], seed: Sequence[int], ranker: RateRanker
+    names: Sequence[str], seed: Sequence[int], ranker: RateRanker, detector: Path = SHIPPED_DETECTOR
 ) -> tuple[NDArray, NDArray]:
     """Return the recogniser's features, and the number of each row's class."""
     found = [
         (observe(baseband, ranker).features, CLASSES.index(name))
-        for name, baseband, _ in examples(names, seed)
+        for name, baseband, _ in examples(names, seed, detector)
     ]
     return np.array([row for row, _ in found]), np.array([code for _, code in found])
