@@ -5,7 +5,7 @@ its own few bins, so the cost grows with the occupied bandwidth and not with the
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,6 +109,13 @@ class Channel:
         self.samples = np.concatenate([self.samples, samples.ravel()[:n_new]])
         self.stop = stop
 
+    def narrow(self, factor: int) -> None:
+        """Decimate it further, with the samples that it holds."""
+        self.drop_before(len(self.samples) % factor)
+        bins, gains = _filter(len(self.samples), factor)
+        self.samples = fft.ifft(fft.fft(self.samples)[bins] * gains)
+        self.decimation *= factor
+
     def snapshot(self) -> "Channel":
         """Return a copy that stays as it is."""
         return replace(self, times=list(self.times), frequencies=list(self.frequencies))
@@ -121,7 +128,7 @@ class Channel:
         del self.times[:n_old], self.frequencies[:n_old]
 
 
-@cache
+@lru_cache(64)
 def _filter(size: int, decimation: int) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     """Return a channel's bins in FFT order, and their gains: flat, then a raised cosine."""
     frequency = fft.fftfreq(size // decimation)

@@ -124,7 +124,7 @@ def remote_control(rng: Rng, size: Size | None) -> Transmission:
 
 
 def morse_key(rng: Rng, size: Size | None) -> Transmission:
-    """Return Morse code, sent by machine or by hand."""
+    """Return Morse code, sent by machine or by hand, perhaps on a carrier that wanders."""
     width = 1.5  # dot rates
     period = draw_period(8, width, rng, size)
     n_samples = draw_clock(period, log_uniform(80, 900, rng), rng, size, 80).n_samples
@@ -134,7 +134,11 @@ def morse_key(rng: Rng, size: Size | None) -> Transmission:
     key = np.resize(_key(lengths, period, rng.normal(0, 0.05), rng), n_samples)
     for _ in range(2):
         key = uniform_filter1d(key, int(period * log_uniform(0.03, 0.35, rng)) + 1)
-    return Transmission(key + 0j, width / period, None if is_by_hand else period)
+    knots = rng.normal(0, log_uniform(0.02, 1, rng) * (rng.random() < 0.35), rng.integers(2, 8))
+    wander = np.interp(np.linspace(0, len(knots) - 1, n_samples), np.arange(len(knots)), knots)
+    return Transmission(
+        key * frequency_modulated(wander / period), width / period, None if is_by_hand else period
+    )
 
 
 def _cosine_pulse(t: NDArray, _: float) -> NDArray:

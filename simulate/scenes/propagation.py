@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import fft
 
 from amrkit_core.dsp.oscillator import phasor
 from simulate.channels import fade, margin
@@ -47,6 +48,13 @@ def propagate(sent: Transmission, offset: float, rng: Rng) -> Samples:
     for link in links:
         padded = np.pad(samples, ((0, 0), (max(margin(link) - 32, 0), min(margin(link), 32))))
         samples = fade(padded, Clock.steady(1, n_samples, period), link, rng)[0]
+    if (
+        sent.samples_per_symbol and rng.random() < 0.05
+    ):  # an audio chain's emphasis, or a filter's skirt
+        tilt_db = rng.normal(0, 6) * np.clip(fft.fftfreq(n_samples) * period, -1, 1)
+        samples = fft.ifft(fft.fft(samples) * (10 ** (tilt_db / 20)).astype(np.float32))
+    if sent.samples_per_symbol and not sent.is_packet and rng.random() < 0.06:
+        samples *= _time_slots(n_samples, sent.samples_per_symbol, rng)
     sweep = sent.bandwidth * log_uniform(1e-4, 0.2 if sent.is_packet else 0.04, rng)
     jitter = log_uniform(0.002, 0.2 if sent.is_packet else 0.04, rng) * np.sqrt(sent.bandwidth)
     oscillators = Link(
@@ -60,3 +68,14 @@ def propagate(sent: Transmission, offset: float, rng: Rng) -> Samples:
         wander = np.interp(np.linspace(0, len(knots) - 1, n_samples), np.arange(len(knots)), knots)
         samples *= phasor(2 * np.pi * np.cumsum(wander))
     return samples[0]
+
+
+def _time_slots(n_samples: int, period: float, rng: Rng) -> Samples:
+    """Return the gain of back-to-back slots, each with its own power and phase, and a guard."""
+    slot, within = np.divmod(np.arange(n_samples) / period, rng.uniform(120, 600))
+    slot = slot.astype(np.intp)
+    nepers = rng.normal(0, rng.uniform(0, 0.4), slot[-1] + 1)
+    gains = np.exp(nepers + 2j * np.pi * rng.random(len(nepers)) * (rng.random() < 0.5))
+    return (gains[slot] * np.where(within < rng.uniform(0, 8), rng.random() ** 2, 1)).astype(
+        np.complex64
+    )

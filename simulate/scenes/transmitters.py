@@ -40,10 +40,10 @@ def random_transmission(name: str, rng: Rng, size: Size | None = None) -> Transm
 def _stranger(rng: Rng, size: Size | None) -> Transmission:
     """Return something outside the table, so that the recogniser learns to say so."""
     kind = rng.random()
-    if kind < 0.3:
+    if kind < 0.4:
         odd = Modulation("odd", "FSK", n_tones=int(rng.choice([3, 3, 3, 5, 6, 12])))
         return replace(keyed_transmission(odd, rng, size), samples_per_symbol=None)
-    if kind < 0.6:
+    if kind < 0.68:
         order = rng.choice([3, 5, 6])
         choices = (
             np.exp(2j * np.pi * np.arange(order) / order),
@@ -60,7 +60,7 @@ def _stranger(rng: Rng, size: Size | None) -> Transmission:
         first.samples,
         np.resize(random_transmission(names[1], rng, alike).samples, alike.n_samples),
     )
-    if kind < 0.75:
+    if kind < 0.8:
         return Transmission(a * b, min(1.0, 1.3 * first.bandwidth))
     return Transmission(
         a / (np.abs(a).mean() + 1e-9) + b / (np.abs(b).mean() + 1e-9), first.bandwidth

@@ -26,7 +26,7 @@ class Ledger:
         """Take the next findings of any tracks."""
         for finding in findings:
             if last := self._latest.pop(finding.track, None):
-                is_close = finding.start - last.stop <= max(last.pause, finding.pause)
+                is_close = finding.start - last.stop <= last.reach(finding)
                 if is_close and not last.differs_from(finding):
                     finding = last.joined(finding)
                 else:
@@ -40,7 +40,7 @@ class Ledger:
         closed once it is `longest` samples long.
         """
         for track, last in list(self._latest.items()):
-            is_over = track not in pending or pending[track].start - last.stop > last.pause
+            is_over = track not in pending or pending[track].start - last.stop > last.reach()
             if is_over or last.stop - last.start > longest:
                 self._closed.append(self._latest.pop(track))
         closed = [finding for finding in self._closed if is_signal(finding)]

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amrkit.receiver.baseband import MAX_BASEBAND, OVERSAMPLING, Baseband, Piece, extract
+from amrkit.receiver.recognise.observation import NOISE
 from amrkit.receiver.recognise.recogniser import Verdict, same_name
 from amrkit.receiver.track import bursts
 from amrkit.receiver.track.stretches import Stretch
@@ -24,6 +25,7 @@ _SWEEP_PAUSE = 0.5  # of a sweep
 _SPEECH_PAUSE_CYCLES = 4000  # 1.5 s of telephone speech
 _PIECE_CYCLES = MAX_BASEBAND / OVERSAMPLING
 _SHORTEST_CHANGE_CYCLES = 5000  # anything shorter is a preamble or a training sequence
+_FLOOR_RISE = 3  # of a passband's noise over what the detector took for the noise
 _WHOLE_BAND = 0.85  # cycles per sample
 _SURE, _LIKELY = 0.9, 0.7
 
@@ -51,7 +53,7 @@ class Finding:
     score : float
         The detector's mean over its rows.
     pause : float
-        The samples after its end within which it may still go on.
+        The longest that it makes of itself, in samples.
     """
 
     track: int
@@ -119,6 +121,15 @@ class Finding:
             pause,
         )
 
+    def reach(self, later: "Finding | None" = None) -> float:
+        """Return the longest gap across which it may go on, as `later` or as anything."""
+        both = (self, later or self)
+        fade = bursts.fade_limit(
+            min(f.stop - f.start for f in both),
+            self.baseband.bandwidth + self.band[1] - self.band[0],
+        )
+        return max(float(fade), *(f.pause for f in both))
+
     def differs_from(self, other: "Finding") -> bool:
         """Return whether both are long and surely named, and not alike."""
         are_firm = all(f.is_sure and f.cycles > _SHORTEST_CHANGE_CYCLES for f in (self, other))
@@ -131,19 +142,43 @@ def _weight(piece: Piece, verdict: Verdict) -> float:
     return sureness * (piece.stop - piece.start)
 
 
-def transmissions(stretch: Stretch, judge: Judge) -> Iterator[Finding]:
-    """Yield the transmissions in a stretch, in order."""
+def transmissions(stretch: Stretch, judge: Judge) -> list[Finding]:
+    """Return the transmissions in a stretch, in order."""
     found = list(_as_cut(stretch, judge))
-    if found and not any(finding.is_sure for finding in found):
-        for layer in stretch.layers():
-            if named := [
-                f
-                for f in _as_cut(layer, judge)
-                if f.verdict.is_named and f.verdict.confidence > _LIKELY
-            ]:
-                found = named
-                break
-    yield from found
+    if not found or not (layers := stretch.layers()):
+        return found
+    has_floor = layers[0].noise > _FLOOR_RISE * stretch.noise
+    if any(finding.is_sure for finding in found):
+        return (
+            list(_as_cut(layers[0], judge)) if has_floor and _is_noise(layers[1], judge) else found
+        )
+    readings = [list(_as_cut(layer, judge)) for layer in layers]
+    above, below = (
+        [
+            f
+            for f in each
+            if f.verdict.is_named and f.verdict.confidence > _LIKELY and f.name != "CW"
+        ]
+        for each in readings
+    )
+    if has_floor and bool(above) != bool(below):
+        return above or below
+    # One signal that fades is best named where it is strong.
+    for finding in found:
+        inside = [f for f in above if finding.start <= (f.start + f.stop) / 2 < finding.stop]
+        if inside and not finding.verdict.is_named:
+            best = max(inside, key=lambda f: f.energy)
+            finding.readings, finding.votes = best.readings, best.votes
+    return found
+
+
+def _is_noise(stretch: Stretch, judge: Judge) -> bool:
+    """Return whether the longest interval of a stretch holds only noise."""
+    start, stop = max(
+        stretch.intervals.tolist(), key=lambda ends: ends[1] - ends[0], default=(0, 0)
+    )
+    found = _read(stretch, start, stop, (start, stop), judge)
+    return found is not None and found.name == NOISE
 
 
 def _as_cut(stretch: Stretch, judge: Judge) -> Iterator[Finding]:
@@ -160,9 +195,7 @@ def _as_cut(stretch: Stretch, judge: Judge) -> Iterator[Finding]:
             found = whole if whole and len(parts) == 1 else _name(stretch, first, last, judge)
             for finding in found:
                 own = _own_pause(finding, pause * stretch.channel.decimation)
-                yield replace(
-                    finding, pause=max(own, finding.pause, limit * stretch.channel.decimation)
-                )
+                yield replace(finding, pause=max(own, limit * stretch.channel.decimation))
 
 
 def _own_pause(finding: Finding, pulse_pause: float) -> float:
@@ -193,7 +226,8 @@ def _divide(
         if whole
         else 0
     )
-    if np.median(lengths) * stretch.bandwidth < _PULSE_CYCLES:
+    measured = [found.baseband.bandwidth * stretch.channel.decimation for found in whole]
+    if np.median(lengths) * min([stretch.bandwidth, *measured]) < _PULSE_CYCLES:
         limit = limit or pause
     elif limit:  # packets of any kind are also a carrier that goes on and off
         first, last = packets[np.argmax(lengths)]
@@ -270,5 +304,5 @@ def _read(
         tuning=(float(tunings[0]), float(tunings[1])),
         band=(tunings[0] - reach, tunings[1] + reach),
         score=stretch.score(*share),
-        pause=float(bursts.fade_limit(times[3] - times[2], stretch.bandwidth / channel.decimation)),
+        pause=0.0,
     )

@@ -13,7 +13,7 @@ _DESIGN_SNR = 0.25, 20.0  # the test is for a signal of the measured SNR, within
 _DYNAMIC_RANGE = 1e-5  # under a signal, where its own ringing is taken for noise
 _AVERAGED = 32  # samples whose low quantile shows the pauses' level
 _LOW_QUANTILE, _ITS_BIAS = 0.02, 0.67  # the 2% point of a mean of 32 unit exponentials
-_FADED, _LONGEST_FADE = 0.4, 400  # of the usual power at a fade's edges; samples
+_FADED, _LONGEST_FADE = 0.4, 400  # of its power at the edges, twice this if some is left; samples
 _CLEAR_RISE = 1.6  # five sigmas of a mean of 64 samples
 _FADE_CYCLES, _FADE_SHARE = 30, 0.03  # a shorter gap is a fade or a guard, not an end
 
@@ -34,12 +34,12 @@ def on_intervals(energy: NDArray[np.float32], noise: float) -> tuple[NDArray[np.
     is_on = _likeliest_states(energy, snr / (1 + snr) / floor, np.log1p(snr))
     n_off = len(energy) - np.count_nonzero(is_on)
     between = float(np.median(energy[~is_on])) / np.log(2) if n_off > 16 * _AVERAGED else 0
-    intervals = _across_slow_fades(runs(is_on), energy, level)
+    intervals = _across_slow_fades(runs(is_on), energy, level, floor)
     return intervals, between if 0.4 * noise < between < 2.5 * noise else noise
 
 
 def _across_slow_fades(
-    intervals: NDArray[np.intp], energy: NDArray, level: float
+    intervals: NDArray[np.intp], energy: NDArray, level: float, floor: float
 ) -> NDArray[np.intp]:
     """Join runs that sink into a gap and rise out of it. A transmitter switches at full power."""
     if len(intervals) < 2:
@@ -52,7 +52,12 @@ def _across_slow_fades(
         (totals[first + reach] - totals[first]) / reach for first in (starts, stops - reach)
     )
     means = np.where(lengths > 4 * _AVERAGED, (totals[stops] - totals[starts]) / lengths, level)
-    is_faded = np.maximum(tails[:-1], heads[1:]) < _FADED * np.maximum(means[:-1], means[1:])
+    edges = np.maximum(tails[:-1], heads[1:]) / np.maximum(means[:-1], means[1:])
+    gaps = starts[1:] - stops[:-1]
+    is_still_there = (totals[starts[1:]] - totals[stops[:-1]]) / floor > 1.1 * gaps + 3 * np.sqrt(
+        gaps
+    )
+    is_faded = edges < _FADED * (1 + is_still_there)
     return link(intervals, is_faded * np.minimum(_LONGEST_FADE, 2 * (lengths[:-1] + lengths[1:])))
 
 

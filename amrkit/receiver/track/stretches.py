@@ -13,11 +13,14 @@ from amrkit.receiver.channelise import PASSBAND, Channel, RowSpectra
 from amrkit.receiver.detect.detector import Box
 from amrkit.receiver.track import bursts
 from amrkit.receiver.track.tracks import Track, extend
-from amrkit_core.dsp.spectra import power, take_band
+from amrkit_core.dsp.spectra import TINY, power, span, spectrogram, take_band
 
 LEAST_TRACK_SCORE = 0.3
 """The probability that one of a track's boxes must reach before its samples are looked at."""
 _STRETCH = 1 << 16  # a channel's samples, from which they are handed on though it goes on
+_LINE_WIDTH = 7  # bins, under which the detector does not resolve a signal
+_LINE_DECIMATION, _NARROWING = 64, 16  # of such a signal's channel: at first, and then further
+_LINE_BINS = 2048
 _MARGIN = 0.15  # of its width, either side of a box, in which a sweep's ends may lie
 _SHORTEST_LAYER = 200  # cycles
 _NEIGHBOUR = 0.5  # the score from which another track's box bounds this one's band
@@ -32,6 +35,8 @@ class Stretch:
     intervals : ndarray, shape (n, 2)
     bandwidth : float
         As detected, in cycles per sample of the channel.
+    energy, share
+        Independent samples of its band's power density, and their rate in the channel.
     """
 
     track: Track
@@ -41,6 +46,8 @@ class Stretch:
     noise: float
     free: tuple[float, float]
     dc: complex
+    energy: NDArray[np.float32]
+    share: float
 
     def time(self, index: int) -> int:
         """Return the sample of the recording at `index`."""
@@ -65,23 +72,21 @@ class Stretch:
         free = min(self.free[0], low), max(self.free[1], high)
         return Band(low, high, free, self.noise, self.dc)
 
-    def layers(self) -> Iterator["Stretch"]:
-        """Yield it read in other ways, if it holds two levels.
+    def layers(self) -> tuple["Stretch", ...]:
+        """Return the times of its higher and of its lower level, if it has two.
 
         The lower may be a passband's noise, with bursts above it. Or the higher may be an FM
         receiver's hiss, which a signal quietens.
         """
-        band = self.band(0, len(self.channel.samples))
-        energy, share = _energy(self.channel, band.low, band.high)
-        start, stop = np.rint(self.intervals[[0, -1], [0, 1]] * share).astype(int)
-        if level := bursts.steady_level(energy[start : stop + 1]):
-            above = bursts.across_fades(self._cut(energy, share, level), self.bandwidth)
-            yield replace(self, intervals=above, noise=level)
-            below = np.r_[self.intervals[0, 0], above.ravel(), self.intervals[-1, 1]].reshape(-1, 2)
-            yield replace(self, intervals=below[np.diff(below)[:, 0] * share > _SHORTEST_LAYER])
-
-    def _cut(self, energy: NDArray, share: float, noise: float) -> NDArray[np.intp]:
-        return _indices(bursts.on_intervals(energy, noise)[0], share, self.channel)
+        energy, share = self.energy, self.share
+        first, last = self.intervals[[0, -1], [0, 1]]
+        if not (level := bursts.steady_level(energy[int(first * share) : int(last * share) + 1])):
+            return ()
+        above = _indices(bursts.on_intervals(energy, level)[0], share, self.channel)
+        above = bursts.across_fades(above, self.bandwidth)
+        below = np.r_[first, above.ravel(), last].reshape(-1, 2)
+        below = below[np.diff(below)[:, 0] * share > _SHORTEST_LAYER]
+        return replace(self, intervals=above, noise=level), replace(self, intervals=below)
 
 
 class Pending(NamedTuple):
@@ -124,6 +129,11 @@ class Follower:
                 track.forget_before(spectra.origin)
                 continue
             channel = self._follow(track, spectra, stop, track in ended)
+            is_line = (
+                channel.decimation == _LINE_DECIMATION and track.width * self._n_bins < _LINE_WIDTH
+            )
+            if is_line and len(channel.samples) > _STRETCH:
+                _narrow_to_line(channel, track.boxes[-1].noise)
             if len(channel.samples) > (0 if track in ended else _STRETCH):
                 ready += _hand_on(track, channel, neighbours, dc, track in ended)
         self.tracks = [track for track in self.tracks if track not in ended]
@@ -163,6 +173,19 @@ class Follower:
         return channel
 
 
+def _line(channel: Channel, noise: float) -> NDArray:
+    """Return the edges of what stands out of a channel's spectrum."""
+    density = spectrogram(channel.samples, min(_LINE_BINS, len(channel.samples))).mean(axis=0)
+    edges = span((density - noise) * (density > 3 * noise) + TINY, 0.99)
+    return np.array(edges) / len(density) - 0.5
+
+
+def _narrow_to_line(channel: Channel, noise: float) -> None:
+    """Decimate a signal far narrower than a bin, so that a stretch holds enough of its symbols."""
+    if np.abs(_line(channel, noise / channel.decimation)).max() < 0.8 * PASSBAND / _NARROWING:
+        channel.narrow(_NARROWING)
+
+
 def _hand_on(
     track: Track, channel: Channel, neighbours: NDArray, dc: complex, has_ended: bool
 ) -> Iterator[Stretch]:
@@ -177,10 +200,12 @@ def _hand_on(
         )
         intervals, noise = bursts.on_intervals(energy, noise)
         intervals = _indices(intervals, share, channel)
-        used = len(channel.samples)
+        used, width = len(channel.samples), high - low
+        if channel.decimation >= _NARROWING * _LINE_DECIMATION:
+            width = min(width, 2 * float(np.ptp(_line(channel, noise))))
         if not has_ended and len(intervals):
-            last = bursts.across_fades(intervals, high - low)[-1]
-            fade = int(bursts.fade_limit(0, high - low))
+            last = bursts.across_fades(intervals, width)[-1]
+            fade = int(bursts.fade_limit(0, width))
             if last[1] > used - fade and last[0] > used - _STRETCH // 2:
                 used, intervals = (
                     max(last[0] - fade // 2, 0),
@@ -188,7 +213,7 @@ def _hand_on(
                 )
         dc = 0j if any(channel.frequencies) else dc
         copy = Track(list(boxes), number=track.number)
-        yield Stretch(copy, channel.snapshot(), intervals, high - low, noise, free, dc)
+        yield Stretch(copy, channel.snapshot(), intervals, width, noise, free, dc, energy, share)
     else:
         used = len(channel.samples)
     channel.drop_before(used)

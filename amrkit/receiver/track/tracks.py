@@ -14,6 +14,7 @@ _PAUSE_ROWS = 2, 48  # but at least and at most
 _SLACK_CYCLES = 48  # in a row, by which a line may move: three bins
 _MEMORY = 16  # boxes that give a track's place and drift
 _SURE = 0.5
+_CENTRAL = 0.12  # of its width
 
 
 @dataclass(eq=False)
@@ -60,6 +61,13 @@ class Track:
             band_overlap(centre, self.width + slack, box.centre, box.width + slack)
             for centre in (self.centre, self.expected(box))
         )
+
+    def has_carrier(self, box: Box) -> bool:
+        """Return whether `box` may be all that shows of it while nothing modulates it."""
+        is_central = (
+            abs(box.centre - self.centre) < _CENTRAL * self.width and box.width < self.width
+        )
+        return is_central and min(self.score, box.score) > _SURE
 
     def during(self, start: float, stop: float) -> list[Box]:
         """Return its boxes in the rows that these samples touch."""
@@ -123,4 +131,11 @@ def extend(tracks: list[Track], row: list[Box]) -> list[Track]:
             waiting[t].add(row[b])
             taken_tracks.add(t)
             taken_boxes.add(b)
+    for _, t, b in pairs:
+        if t not in taken_tracks and waiting[t].has_carrier(row[b]):
+            track, box = waiting[t], row[b]
+            track.boxes.append(
+                box._replace(centre=track.centre, width=track.width, score=box.score * _SURE)
+            )
+            taken_tracks.add(t)
     return [Track([box]) for b, box in enumerate(row) if b not in taken_boxes]

@@ -22,8 +22,10 @@ from simulate.modulations import MODULATIONS, canonical_name
 N_SCENES = 70_000
 _RATE_SCENES = 8750  # enough for the ranker of symbol rates
 # Scenes of each class in one round; those that vary most on the air get more than the usual 2.
-_SHARES = {"OOK": 8, "2FSK": 6, "4FSK": 5, NOISE: 4, "CW": 1}
-_SHARES |= dict.fromkeys(("BPSK", "QPSK", "GFSK", "MSK", "FM", "OFDM", UNKNOWN), 3)
+_SHARES = {"OOK": 8, "2FSK": 6, "4FSK": 5, NOISE: 5, UNKNOWN: 5, "OFDM": 5, "FM": 4, "8FSK": 4}
+_SHARES |= dict.fromkeys(
+    ("BPSK", "QPSK", "GFSK", "MSK", "GMSK", "16QAM", "AM-DSB", "AM-SSB", "chirp"), 3
+)
 _FAMILIES = {modulation.family for modulation in MODULATIONS.values()}
 
 
