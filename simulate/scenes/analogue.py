@@ -82,7 +82,7 @@ def chirp_transmission(rng: Rng, size: Size | None) -> Transmission:
 def bare_carrier(rng: Rng, size: Size | None) -> Transmission:
     """Return a carrier. Its nominal bandwidth is that in which its SNR is given."""
     n_samples = size.n_samples if size else int(log_uniform(1000, LONGEST, rng))
-    bandwidth = size.bandwidth if size else log_uniform(100, 1000, rng) / n_samples
+    bandwidth = min(log_uniform(100, 1000, rng) / n_samples, size.bandwidth if size else 1)
     return Transmission(np.ones(n_samples, np.complex64), bandwidth)
 
 
