@@ -44,8 +44,10 @@ class FrameClassifier(Stored, ClassifierMixin, BaseEstimator):
     def _describe(self, iq: ArrayLike) -> Rows:
         raise NotImplementedError
 
-    def _learn(self, rows: Rows, codes: NDArray[np.intp], groups: ArrayLike | None) -> None:
-        """Learn from rows whose classes are ``fitted_classes_[codes]``."""
+    def _learn(
+        self, frames: NDArray[Any], rows: Rows, codes: NDArray[np.intp], groups: ArrayLike | None
+    ) -> None:
+        """Learn from frames and their rows, whose classes are ``fitted_classes_[codes]``."""
 
     def _probabilities(self, rows: Rows) -> Rows:
         raise NotImplementedError
@@ -64,7 +66,7 @@ class FrameClassifier(Stored, ClassifierMixin, BaseEstimator):
         self.training_set_ = TrainingSet.of(frames)
         self._prepare(frames, codes)
         rows = self._describe(frames)
-        self._learn(rows, codes, groups)
+        self._learn(frames, rows, codes, groups)
         kept, held = hold_out(codes, 0.3, groups=groups, rng=0)
         points = self._embed(rows)
         self.head_ = PrototypeHead(false_reject_rate=self.false_reject_rate)

@@ -13,6 +13,7 @@ from amrkit_core.threads import in_blocks
 from amrkit_core.training_set import repeats
 from classifiers.base import FrameClassifier, Rows
 from classifiers.features import CumulantFeatures
+from classifiers.restoration import restored
 from genetic import SuperCumulants
 
 
@@ -114,7 +115,9 @@ class CumulantKNN(_Neighbours):
     def _features(self) -> CumulantFeatures:
         return CumulantFeatures(self.cumulants, normalize=self.normalize)
 
-    def _learn(self, rows: Rows, codes: NDArray[np.intp], groups: ArrayLike | None) -> None:
+    def _learn(
+        self, frames: NDArray[Any], rows: Rows, codes: NDArray[np.intp], groups: ArrayLike | None
+    ) -> None:
         self.mean_ = rows.mean(axis=0)
         spread = self._features().for_training(rows).std(axis=0)
         spread[spread < 1e-9] = 1
@@ -141,6 +144,8 @@ class SuperCumulantKNN(_Neighbours):
         Just these magnitudes. By default the `extended` set of `CumulantFeatures`.
     normalize : bool
         Without it, received power counts as a feature, as in the paper.
+    equalize : bool
+        Take out the echoes and the carrier offset of frames that show them.
     false_reject_rate : float
         Of ``predict(iq, reject=True)``, on frames of known classes.
 
@@ -166,6 +171,7 @@ class SuperCumulantKNN(_Neighbours):
         n_slices: int | None = None,
         cumulants: Sequence[str] | None = None,
         normalize: bool = True,
+        equalize: bool = True,
         false_reject_rate: float = 0.05,
         random_state: Any = None,
     ) -> None:
@@ -177,6 +183,7 @@ class SuperCumulantKNN(_Neighbours):
         self.n_slices = n_slices
         self.cumulants = cumulants
         self.normalize = normalize
+        self.equalize = equalize
         self.false_reject_rate = false_reject_rate
         self.random_state = random_state
 
@@ -192,11 +199,16 @@ class SuperCumulantKNN(_Neighbours):
         shape = self.points_.shape[1], len(self.feature_names())
         return super().is_consistent() and self.search_.weights_.shape == shape
 
+    def _describe(self, iq: ArrayLike) -> Rows:
+        return super()._describe(restored(iq, derotate=True).frames if self.equalize else iq)
+
     def _features(self) -> CumulantFeatures:
         extended = self.cumulants is None
         return CumulantFeatures(self.cumulants, normalize=self.normalize, extended=extended)
 
-    def _learn(self, rows: Rows, codes: NDArray[np.intp], groups: ArrayLike | None) -> None:
+    def _learn(
+        self, frames: NDArray[Any], rows: Rows, codes: NDArray[np.intp], groups: ArrayLike | None
+    ) -> None:
         shared = SuperCumulants().get_params().keys() & self.get_params().keys()
         self.search_ = SuperCumulants(**{name: getattr(self, name) for name in shared})
         self.search_.fit(self._features().for_training(rows), codes)

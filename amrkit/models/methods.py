@@ -38,6 +38,7 @@ _PAPER_KNN = {
     "n_neighbors": 5,
 }
 _PAPER_SEARCH = {
+    "equalize": False,
     "n_combinations": 1,
     "n_slices": 1,
     "population_size": 1024,

@@ -54,6 +54,8 @@ def _from_format_1(old: Any) -> Any:
     state = {
         k.removesuffix("_"): map_nested(v, _from_format_1) for k, v in (old.state or {}).items()
     }
+    if name in ("SuperCumulantKNN", "HybridClassifier"):
+        params["equalize"] = False
     if not state:
         return Record(name, params, None)
     link = state.pop("simulated_with", None)
@@ -71,6 +73,7 @@ def _from_format_1(old: Any) -> Any:
             features = [f"evidence {k}" for k in range(len(state["constellations"]))]
         case "HybridClassifier":
             state["networks"] = [_hybrid_network(*arrays) for arrays in state["networks"]]
+            state["critic"] = None
             each = range(len(state["constellations"]))
             fits = [f"deficit {k}" for k in each] + ["evidence"] + [f"noise {k}" for k in each]
             features = _cumulant_features(None, True, True) + fits * bool(each)
