@@ -108,7 +108,7 @@ def _colour(frames: NDArray) -> NDArray:
             if lag:
                 out[f] += n_symbols * ((along / energy) ** 2 + (across / energy) ** 2)
             else:
-                energy += along
+                energy += float(along)
     return out
 
 

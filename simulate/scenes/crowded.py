@@ -228,7 +228,7 @@ def _measure(sent: Transmission, level: float) -> tuple[float, float, float, flo
         low, high = min(low, wide[0]), max(high, wide[1])
     bins = np.array([span(density, 0.99), (low, high)], float)
     # A line is only as wide as these transforms make it.
-    line = peak_position(density, np.argmax(density))
+    line = peak_position(density, int(np.argmax(density)))
     bins[np.diff(bins)[:, 0] <= _LINE_BINS] = line + np.array([0.5, 0.5 + 1e-3])
     edges = (bins.ravel() - 0.5) / size - 0.5
     return edges[0], edges[1], edges[2], edges[3]

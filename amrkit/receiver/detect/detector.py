@@ -86,8 +86,8 @@ def detect(
         samples
     ):
         noise = float(np.mean(rows.density)) / _UNSEEN_SNR
-        for row, (start, stop) in zip(found, pairwise(edges), strict=True):
-            row.append(Box(start, stop, 0.0, 1.0, _UNSEEN_SCORE, noise, 0.0))
+        for in_row, (start, stop) in zip(found, pairwise(edges), strict=True):
+            in_row.append(Box(start, stop, 0.0, 1.0, _UNSEEN_SCORE, noise, 0.0))
     return found
 
 

@@ -48,7 +48,7 @@ class Ledger:
         ready = set(closed) - set(self._closed)
         rivals = closed + [finding for finding in self._latest.values() if is_signal(finding)]
         kept = [f for f in _best_readings(rivals, self._reported) if f in ready] if ready else []
-        horizon = min((each.start for each in (*rivals, *pending.values())), default=np.inf)
+        horizon = min([np.inf, *(f.start for f in rivals), *(p.start for p in pending.values())])
         reported = np.vstack([self._reported, *map(_extent, kept)])
         self._reported = reported[reported[:, _STOP] > horizon][-4096:]
         return sorted(kept, key=lambda finding: finding.start)

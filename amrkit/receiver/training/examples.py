@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,7 +85,8 @@ def _is_fair(piece: Piece, sent: Truth) -> bool:
     is_long = length > 0.5 * sent.n_samples or length * baseband.bandwidth > 150
     is_wide = baseband.bandwidth > 0.35 * width or sent.modulation in _VARIABLE_WIDTH
     is_centred = _apart(piece, sent) < 0.45 * max(width, baseband.bandwidth)
-    return is_long and is_wide and is_centred and abs(decibels(baseband.power / sent.power)) < 15
+    is_as_strong = bool(abs(decibels(baseband.power / sent.power)) < 15)
+    return is_long and is_wide and is_centred and is_as_strong
 
 
 def _is_scrap(piece: Piece, sent: Truth) -> bool:
@@ -99,7 +101,7 @@ def _heard(
     """Yield up to `most` examples from a scene, each of another emitter."""
     peak = np.abs(iq.view(np.float32)).max()
     gain = 4.0 ** -int(np.frexp(peak)[1])  # of power, which the receiver will apply
-    labeller = Labeller([Truth(**vars(sent) | {"power": sent.power * gain}) for sent in truth])
+    labeller = Labeller([replace(sent, power=sent.power * gain) for sent in truth])
     for _ in findings(View(Recording(lambda: iter([iq]), len(iq), False)), labeller, detector):
         pass
     chosen = dict(labeller.examples[k] for k in rng.permutation(len(labeller.examples)))
