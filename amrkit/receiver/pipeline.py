@@ -158,7 +158,7 @@ def findings(
         follower = follower or Follower(window.n_bins)
         spectra = RowSpectra(window.samples, window.origin, window.n_bins)
         for stretch in follower.advance(rows, spectra, window.stop, window.dc, window.is_last):
-            ledger.add(transmissions(stretch, judge))
+            ledger.add(transmissions(ledger.unexplained(stretch), judge))
         for finding in ledger.release(follower.pending(), _LONGEST_ON_PIPE if is_pipe else np.inf):
             yield finding, window.gain
 

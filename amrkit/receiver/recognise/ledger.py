@@ -1,17 +1,25 @@
 """Joins the parts of transmissions across stretches, and chooses among rival readings."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from amrkit.receiver.recognise.observation import NOISE
 from amrkit.receiver.recognise.transmissions import Finding
-from amrkit.receiver.track.stretches import Pending
+from amrkit.receiver.track.stretches import Pending, Stretch
+from amrkit_core.dsp.spectra import TINY
 
-_SURE_DETECTION = 0.5
+_SURE_DETECTION, _LIKELY_DETECTION, _CERTAIN_DETECTION = 0.5, 0.25, 0.8
+_REMEMBERED = 4096  # extents, against which the late findings of slow tracks are judged
+_STRONG = 30  # SNR
+_SPLATTER, _SPLATTER_WIDTHS = 100, 1.5  # a skirt lies this far under its signal, and this near
 _PARTS = ("CW", "AM-SSB")  # what a carrier or a sideband of something else looks like
-_START, _STOP, _LOW, _HIGH, _POWER = range(5)
+_LOOKALIKES = (*_PARTS, "AM-DSB", "OFDM")  # and a spur, hum or a skirt
+_SAME_PLACE = 0.6  # of the narrower band
+_START, _STOP, _LOW, _HIGH, _POWER, _MERIT = range(6)  # the columns of extents
 
 
 class Ledger:
@@ -20,11 +28,27 @@ class Ledger:
     def __init__(self) -> None:
         self._latest: dict[int, Finding] = {}
         self._closed: list[Finding] = []
-        self._reported = np.empty((0, 5))
+        self._reported = np.empty((0, 6))
+        self._sure = np.empty((0, 6))
+
+    def unexplained(self, stretch: Stretch) -> Stretch:
+        """Return a stretch without the bursts that would lose to a finding, whatever their name."""
+        low, high = stretch.edges()
+        others = self._sure[(self._sure[:, _LOW] < high) & (self._sure[:, _HIGH] > low)]
+        if not len(others) or not len(stretch.intervals):
+            return stretch
+        times = stretch.channel.start + stretch.intervals * stretch.channel.decimation
+        powers = stretch.powers()
+        score = float(np.quantile([box.score for box in stretch.track.boxes], 0.6))
+        merit = _merit(score, 1, np.full(len(times), powers @ np.diff(times)[:, 0]))
+        own = np.column_stack([times, np.tile([low, high], (len(times), 1)), powers, merit])
+        return replace(stretch, intervals=stretch.intervals[~_is_explained(own, others)])
 
     def add(self, findings: Iterable[Finding]) -> None:
         """Take the next findings of any tracks."""
         for finding in findings:
+            if finding.is_sure and is_signal(finding):
+                self._sure = np.vstack([self._sure, _extent(finding)])
             if last := self._latest.pop(finding.track, None):
                 is_close = finding.start - last.stop <= last.reach(finding)
                 if is_close and not last.differs_from(finding):
@@ -50,15 +74,21 @@ class Ledger:
         kept = [f for f in _best_readings(rivals, self._reported) if f in ready] if ready else []
         horizon = min([np.inf, *(f.start for f in rivals), *(p.start for p in pending.values())])
         reported = np.vstack([self._reported, *map(_extent, kept)])
-        self._reported = reported[reported[:, _STOP] > horizon][-4096:]
+        self._reported, self._sure = (
+            each[each[:, _STOP] > horizon][-_REMEMBERED:] for each in (reported, self._sure)
+        )
         return sorted(kept, key=lambda finding: finding.start)
 
 
 def is_signal(finding: Finding) -> bool:
-    """Return whether the detector or the recogniser vouches for a finding."""
-    if finding.verdict.modulation == NOISE:
+    """Return whether the detector vouches for a finding, or else the recogniser does."""
+    if finding.name == NOISE:
         return False
-    return finding.score > _SURE_DETECTION or (finding.is_sure and finding.name not in _PARTS)
+    if finding.name in _LOOKALIKES and finding.is_sure:
+        return finding.score > (
+            _LIKELY_DETECTION if finding.baseband.snr > _STRONG else _SURE_DETECTION
+        )
+    return finding.score > _SURE_DETECTION or finding.is_sure
 
 
 def _is_contested(finding: Finding, pending: dict[int, Pending]) -> bool:
@@ -71,27 +101,60 @@ def _is_contested(finding: Finding, pending: dict[int, Pending]) -> bool:
     )
 
 
-def _merit(finding: Finding) -> float:
-    verdict = finding.verdict
-    sureness = verdict.confidence * verdict.is_named * (0.5 if finding.name in _PARTS else 1)
-    return finding.score + sureness + 0.1 * np.log(finding.energy)
+def _merit(score: float, sureness: float, energy: Any) -> Any:
+    """A reading is better for its detection, for its name, and for explaining more."""
+    return score + sureness + 0.1 * np.log(energy + TINY)
 
 
 def _extent(finding: Finding) -> tuple[float, ...]:
-    return finding.start, finding.stop, *finding.band, finding.baseband.power
+    verdict = finding.verdict
+    sureness = verdict.confidence * verdict.is_named * (0.5 if finding.name in _PARTS else 1)
+    merit = _merit(finding.score, sureness, finding.energy)
+    return finding.start, finding.stop, *finding.band, finding.baseband.power, merit
+
+
+def _overlaps(own: NDArray, others: NDArray) -> tuple[NDArray, NDArray]:
+    """Return the share of each extent's time in each other, and of the narrower's band in both."""
+    own, others = own.T[..., None], others.T
+    during = np.minimum(others[_STOP], own[_STOP]) - np.maximum(others[_START], own[_START])
+    shared = np.minimum(others[_HIGH], own[_HIGH]) - np.maximum(others[_LOW], own[_LOW])
+    narrower = np.minimum(others[_HIGH] - others[_LOW], own[_HIGH] - own[_LOW])
+    return during.clip(0) / np.maximum(own[_STOP] - own[_START], 1), shared / narrower
+
+
+def _is_explained(own: NDArray, others: NDArray) -> NDArray[np.bool_]:
+    """Return which extents have half of their energy accounted for by better `others`."""
+    during, shared = _overlaps(own, others)
+    is_rival = (shared > _SAME_PLACE) & (others[:, _MERIT] >= own[:, _MERIT, None])
+    return (
+        np.sum(
+            np.minimum(others[:, _POWER] / (own[:, _POWER, None] + TINY), 1) * during * is_rival,
+            axis=1,
+        )
+        > 0.5
+    )
+
+
+def _is_skirt(finding: Finding, own: NDArray, others: NDArray) -> bool:
+    """Return whether a doubtful finding lies beside a far stronger one, while that is on."""
+    if finding.verdict.family and not (
+        finding.name in _LOOKALIKES and finding.score < _CERTAIN_DETECTION
+    ):
+        return False
+    apart = np.maximum(others[:, _LOW] - own[_HIGH], own[_LOW] - others[:, _HIGH])
+    is_near = apart < _SPLATTER_WIDTHS * (others[:, _HIGH] - others[:, _LOW])
+    is_stronger = others[:, _POWER] > _SPLATTER * own[_POWER]
+    return bool(np.any((_overlaps(own, others)[0] > 0.8) & is_near & is_stronger))
 
 
 def _best_readings(findings: list[Finding], settled: NDArray) -> Iterator[Finding]:
-    """Yield findings, best first, but for those whose energy better ones account for half of."""
-    taken, count = np.vstack([settled, np.empty((len(findings), 5))]), len(settled)
-    for finding in sorted(findings, key=_merit, reverse=True):
-        own, others = _extent(finding), taken[:count].T
-        during = np.minimum(others[_STOP], own[_STOP]) - np.maximum(others[_START], own[_START])
-        shared = np.minimum(others[_HIGH], own[_HIGH]) - np.maximum(others[_LOW], own[_LOW])
-        narrower = np.minimum(others[_HIGH] - others[_LOW], own[_HIGH] - own[_LOW])
-        claimed = (
-            np.minimum(others[_POWER], own[_POWER]) * during.clip(0) @ (shared > 0.3 * narrower)
-        )
-        if claimed < finding.energy / 2:
+    """Yield the findings that no better one explains."""
+    extents = np.array([_extent(finding) for finding in findings])
+    taken, count = np.vstack([settled, extents]), len(settled)
+    taken[:count, _MERIT] = np.inf
+    for k in np.argsort(-extents[:, _MERIT], kind="stable"):
+        own, others = extents[k], taken[:count]
+        others = others[(others[:, _START] < own[_STOP]) & (others[:, _STOP] > own[_START])]
+        if not (_is_explained(own[None], others)[0] or _is_skirt(findings[k], own, others)):
             taken[count], count = own, count + 1
-            yield finding
+            yield findings[k]

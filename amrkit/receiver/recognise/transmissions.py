@@ -7,6 +7,7 @@ of their own. So bursts that follow one another closely are first named together
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,7 @@ _SPEECH_PAUSE_CYCLES = 4000  # 1.5 s of telephone speech
 _PIECE_CYCLES = MAX_BASEBAND / OVERSAMPLING
 _SHORTEST_CHANGE_CYCLES = 5000  # anything shorter is a preamble or a training sequence
 _FLOOR_RISE = 3  # of a passband's noise over what the detector took for the noise
+_PAUSING = ("OOK", "CW", "AM-SSB", "AM-DSB", "chirp")  # or what a part of those is taken for
 _WHOLE_BAND = 0.85  # cycles per sample
 _SURE, _LIKELY = 0.9, 0.7
 
@@ -182,20 +184,20 @@ def _is_noise(stretch: Stretch, judge: Judge) -> bool:
 
 
 def _as_cut(stretch: Stretch, judge: Judge) -> Iterator[Finding]:
-    intervals = stretch.intervals
+    intervals, decimation = stretch.intervals, stretch.channel.decimation
     if not len(intervals):
         return
-    lengths = intervals[:, 1] - intervals[:, 0]
-    pause = _PAUSE_PULSES * float(quantile(lengths, 0.3))
+    name = cache(lambda start, stop: _name(stretch, start, stop, judge))
+    pause = _PAUSE_PULSES * float(quantile(intervals[:, 1] - intervals[:, 0], 0.3))
     packets = bursts.across_fades(intervals, stretch.bandwidth)
     for start, stop in bursts.link(packets, pause).tolist():
-        inside = packets[(packets[:, 0] >= start) & (packets[:, 1] <= stop)]
-        parts, limit, whole = _divide(stretch, inside, pause, judge)
-        for first, last in parts.tolist():
-            found = whole if whole and len(parts) == 1 else _name(stretch, first, last, judge)
-            for finding in found:
-                own = _own_pause(finding, pause * stretch.channel.decimation)
-                yield replace(finding, pause=max(own, limit * stretch.channel.decimation))
+        group = packets[(packets[:, 0] >= start) & (packets[:, 1] <= stop)]
+        limit = _pause_within(stretch, group, pause, name) if len(group) > 1 else 0
+        for part in bursts.link(group, limit).tolist():
+            for found in name(*part):
+                yield replace(
+                    found, pause=max(_own_pause(found, pause * decimation), limit * decimation)
+                )
 
 
 def _own_pause(finding: Finding, pulse_pause: float) -> float:
@@ -213,32 +215,22 @@ def _own_pause(finding: Finding, pulse_pause: float) -> float:
     return 0.0
 
 
-def _divide(
-    stretch: Stretch, packets: NDArray[np.intp], pause: float, judge: Judge
-) -> tuple[NDArray[np.intp], float, list[Finding]]:
-    """Return a group of bursts as transmissions, the pause within those, and the whole if named."""
-    if len(packets) == 1:
-        return packets, 0, []
-    lengths = packets[:, 1] - packets[:, 0]
-    whole = _name(stretch, packets[0, 0], packets[-1, 1], judge)
-    limit = (
-        _own_pause(whole[0], pause * stretch.channel.decimation) / stretch.channel.decimation
-        if whole
-        else 0
-    )
-    measured = [found.baseband.bandwidth * stretch.channel.decimation for found in whole]
-    if np.median(lengths) * min([stretch.bandwidth, *measured]) < _PULSE_CYCLES:
-        limit = limit or pause
-    elif limit:  # packets of any kind are also a carrier that goes on and off
-        first, last = packets[np.argmax(lengths)]
-        longest = _name(stretch, first, last, judge)
-        if (
-            longest
-            and longest[0].verdict.confidence > _SURE
-            and longest[0].verdict.family in ("PSK", "QAM", "FSK")
-        ):
-            limit = 0
-    return bursts.link(packets, limit), limit, whole
+def _pause_within(
+    stretch: Stretch,
+    group: NDArray[np.intp],
+    pause: float,
+    name: Callable[[int, int], list[Finding]],
+) -> float:
+    """Return the longest gap in a group of bursts that does not end a transmission."""
+    lengths, decimation = group[:, 1] - group[:, 0], stretch.channel.decimation
+    longest = name(*group[np.argmax(lengths)].tolist())
+    bandwidth = min([stretch.bandwidth, *(f.baseband.bandwidth * decimation for f in longest)])
+    are_pulses = np.median(lengths) * bandwidth < _PULSE_CYCLES
+    if not are_pulses and any(f.is_sure and f.name not in _PAUSING for f in longest):
+        return 0
+    whole = name(int(group[0, 0]), int(group[-1, 1]))
+    limit = _own_pause(whole[0], pause * decimation) / decimation if whole else 0
+    return limit or pause * are_pulses
 
 
 def _name(stretch: Stretch, start: int, stop: int, judge: Judge) -> list[Finding]:

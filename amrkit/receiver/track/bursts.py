@@ -11,9 +11,10 @@ FALSE_ALARM_RATE = 1e-9
 _SWITCH = -np.log(FALSE_ALARM_RATE) / 2  # nats for each change of state; a burst takes two
 _DESIGN_SNR = 0.25, 20.0  # the test is for a signal of the measured SNR, within these
 _DYNAMIC_RANGE = 1e-5  # under a signal, where its own ringing is taken for noise
+_UNDER_A_BURST = 0.005  # of its power: what adjoins it at this level is not part of it
 _AVERAGED = 32  # samples whose low quantile shows the pauses' level
 _LOW_QUANTILE, _ITS_BIAS = 0.02, 0.67  # the 2% point of a mean of 32 unit exponentials
-_FADED, _LONGEST_FADE = 0.4, 400  # of its power at the edges, twice this if some is left; samples
+_FADED, _LONGEST_FADE = 0.4, 400  # of its power at the edges, half more if some is left; samples
 _CLEAR_RISE = 1.6  # five sigmas of a mean of 64 samples
 _FADE_CYCLES, _FADE_SHARE = 30, 0.03  # a shorter gap is a fade or a guard, not an end
 
@@ -30,10 +31,10 @@ def on_intervals(energy: NDArray[np.float32], noise: float) -> tuple[NDArray[np.
     # Leakage from neighbours can fill the pauses, but cannot come near the signal's own level.
     pauses = float(quantile(means, _LOW_QUANTILE)) / _ITS_BIAS
     floor = max(noise, min(pauses, np.sqrt(noise * level) / 2), _DYNAMIC_RANGE * level, TINY)
-    snr = np.clip(level / floor - 1, *_DESIGN_SNR)
-    is_on = _likeliest_states(energy, snr / (1 + snr) / floor, np.log1p(snr))
+    is_on = _likeliest_states(energy, floor, np.clip(level / floor - 1, *_DESIGN_SNR))
     n_off = len(energy) - np.count_nonzero(is_on)
     between = float(np.median(energy[~is_on])) / np.log(2) if n_off > 16 * _AVERAGED else 0
+    _trim(energy, floor, runs(is_on), is_on)
     intervals = _across_slow_fades(runs(is_on), energy, level, floor)
     return intervals, between if 0.4 * noise < between < 2.5 * noise else noise
 
@@ -57,7 +58,7 @@ def _across_slow_fades(
     is_still_there = (totals[starts[1:]] - totals[stops[:-1]]) / floor > 1.1 * gaps + 3 * np.sqrt(
         gaps
     )
-    is_faded = edges < _FADED * (1 + is_still_there)
+    is_faded = edges < _FADED * (1 + is_still_there / 2)
     return link(intervals, is_faded * np.minimum(_LONGEST_FADE, 2 * (lengths[:-1] + lengths[1:])))
 
 
@@ -72,8 +73,9 @@ def steady_level(energy: NDArray[np.float32]) -> float | None:
 
 
 @kernel
-def _likeliest_states(energy: NDArray, slope: float, offset: float) -> NDArray:
+def _likeliest_states(energy: NDArray, noise: float, snr: float) -> NDArray:
     """Viterbi's algorithm for two states, which needs only the lead of "on" over "off"."""
+    slope, offset = snr / (1 + snr) / noise, np.log1p(snr)
     leads = np.empty(len(energy), np.float32)
     lead = -_SWITCH
     for n in range(len(energy)):
@@ -85,6 +87,16 @@ def _likeliest_states(energy: NDArray, slope: float, offset: float) -> NDArray:
         state = leads[n] > _SWITCH or (state and leads[n] > -_SWITCH)
         is_on[n] = state
     return is_on
+
+
+@kernel
+def _trim(energy: NDArray, floor: float, intervals: NDArray, is_on: NDArray) -> None:
+    """Cut strong runs again, against their own ringing and their neighbours' leakage."""
+    for start, stop in intervals:
+        run = energy[start:stop]
+        under = _UNDER_A_BURST * np.sum(run.astype(np.float64) ** 2) / run.sum()
+        if under > floor:
+            is_on[start:stop] = _likeliest_states(run, under, _DESIGN_SNR[1])
 
 
 def link(intervals: NDArray[np.intp], limits: NDArray | float) -> NDArray[np.intp]:

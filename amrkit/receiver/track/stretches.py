@@ -66,6 +66,17 @@ class Stretch:
         )
         return sum(shares) / max(times[1] - times[0], 1)
 
+    def edges(self) -> tuple[float, float]:
+        """Return its track's band in the frequencies of the recording."""
+        centre, width = _typical(self.track.boxes)
+        return centre - width / 2, centre + width / 2
+
+    def powers(self) -> NDArray:
+        """Return the power in each interval, noise included."""
+        totals = np.r_[0, np.cumsum(self.energy, dtype=float)]
+        ends = np.rint(self.intervals * self.share).astype(np.intp).clip(0, len(self.energy))
+        return np.diff(totals[ends])[:, 0] / np.diff(ends)[:, 0].clip(1) * self.share
+
     def band(self, start: int, stop: int) -> Band:
         """Return where the signal between two indices lies in the channel."""
         low, high = _edges(self.boxes(start, stop) or self.track.boxes, self.channel)
@@ -117,7 +128,7 @@ class Follower:
     def advance(
         self, rows: list[list[Box]], spectra: RowSpectra, stop: int, dc: complex, is_last: bool
     ) -> list[Stretch]:
-        """Take the boxes of the rows up to sample `stop`. Return the stretches that are ready."""
+        """Take the boxes of the rows up to sample `stop`. Return what is ready, widest first."""
         for row in rows:
             self.tracks += extend(self.tracks, row)
         sure = [box for track in self.tracks for box in track.boxes if box.score > _NEIGHBOUR]
@@ -138,7 +149,7 @@ class Follower:
                 ready += _hand_on(track, channel, neighbours, dc, track in ended)
         self.tracks = [track for track in self.tracks if track not in ended]
         self._channels = {t: channel for t, channel in self._channels.items() if t not in ended}
-        return ready
+        return sorted(ready, key=lambda stretch: stretch.channel.decimation / stretch.bandwidth)
 
     def _follow(self, track: Track, spectra: RowSpectra, stop: int, has_ended: bool) -> Channel:
         """Return a track's channel, brought up to `stop`. A row either side holds its edges."""
