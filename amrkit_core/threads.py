@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import islice
 from typing import TypeVar
 
 import numba
@@ -81,3 +82,18 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item], depth: int) -> 
         yield from (future.result() for future in futures)
         raise
     yield from (future.result() for future in futures)
+
+
+def prefetched(items: Iterator[Item], depth: int) -> Iterator[Item]:
+    """Yield `items`, of which another thread makes up to `depth` in advance."""
+    if depth < 1 or n_threads() < 2:
+        yield from items
+        return
+    thread = ThreadPoolExecutor(1, thread_name_prefix="amrkit")
+    try:
+        futures = deque(thread.submit(list, islice(items, 1)) for _ in range(depth))
+        while made := futures.popleft().result():
+            futures.append(thread.submit(list, islice(items, 1)))
+            yield from made
+    finally:
+        thread.shutdown(cancel_futures=True)

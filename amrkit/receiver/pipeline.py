@@ -17,16 +17,16 @@ from amrkit.receiver.recognise.ledger import Ledger
 from amrkit.receiver.recognise.transmissions import Finding, Judge, transmissions
 from amrkit.receiver.signals import Signal
 from amrkit.receiver.track.emitters import Emitters
-from amrkit.receiver.track.stretches import Follower
+from amrkit.receiver.track.stretches import Follower, Pending, Stretch
 from amrkit.receiver.view import View
 from amrkit.receiver.windows import BLOCK, Window
 from amrkit.recordings import Recording, open_recording
 from amrkit.recordings.clock import format_time
 from amrkit.recordings.parts import Range, by_tuning, check_range, excerpt
 from amrkit_core.dsp.spectra import decibels
-from amrkit_core.threads import ahead
+from amrkit_core.threads import ahead, prefetched
 
-_BLOCKS_AHEAD = 3
+_BLOCKS_AHEAD = 2
 _PATIENCE_S = 0.6
 _LONGEST_ON_PIPE = 1 << 27  # samples after which a signal that never ends is reported anyway
 
@@ -144,23 +144,35 @@ def findings(
     view: View, judge: Judge, detector: Path = SHIPPED_DETECTOR
 ) -> Iterator[tuple[Finding, float]]:
     """Yield what is in a view, in its own samples and frequencies, with the gain applied."""
+    ledger, n_samples = Ledger(), view.recording.n_samples
+    longest = _LONGEST_ON_PIPE if n_samples is None else np.inf
+    # A pipe is read on the caller's thread, where Ctrl-C can end it.
+    depth = _BLOCKS_AHEAD if (n_samples or 0) > BLOCK else 0
+    for stretches, pending, gain in prefetched(_followed(view, detector), depth):
+        for stretch in stretches:
+            ledger.add(transmissions(ledger.unexplained(stretch), judge))
+        yield from ((finding, gain) for finding in ledger.release(pending, longest))
+
+
+def _followed(
+    view: View, detector: Path
+) -> Iterator[tuple[list[Stretch], dict[int, Pending], float]]:
+    """Yield each window's stretches, what is still to come of its tracks, and its gain."""
 
     def search(window: Window) -> tuple[Window, list[list[Box]]]:
         rows = detect(window.samples, window.n_bins, window.origin, detector)
         return window, [row for row in rows if row and window.start <= row[0].start < window.stop]
 
-    follower, ledger, recording = None, Ledger(), view.recording
-    is_pipe = recording.n_samples is None
-    # Reading ahead holds results back until the next block comes, which a slow pipe cannot afford.
-    is_slow = is_pipe and BLOCK * view.step > _PATIENCE_S * (recording.sample_rate or 0)
-    depth = 0 if is_slow else 1 if is_pipe else _BLOCKS_AHEAD
+    follower, recording = None, view.recording
+    if recording.n_samples is None:  # reading ahead holds results back until the next block comes
+        depth = int(BLOCK * view.step <= _PATIENCE_S * (recording.sample_rate or 0))
+    else:
+        depth = _BLOCKS_AHEAD * (recording.n_samples > BLOCK)
     for window, rows in ahead(search, view.windows(), depth):
         follower = follower or Follower(window.n_bins)
         spectra = RowSpectra(window.samples, window.origin, window.n_bins)
-        for stretch in follower.advance(rows, spectra, window.stop, window.dc, window.is_last):
-            ledger.add(transmissions(ledger.unexplained(stretch), judge))
-        for finding in ledger.release(follower.pending(), _LONGEST_ON_PIPE if is_pipe else np.inf):
-            yield finding, window.gain
+        stretches = follower.advance(rows, spectra, window.stop, window.dc, window.is_last)
+        yield stretches, follower.pending(), window.gain
 
 
 def _report(finding: Finding, gain: float, view: View) -> Signal:

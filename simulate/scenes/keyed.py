@@ -1,6 +1,7 @@
 """Frequency-shift keyed transmitters, over the whole range met on the air."""
 
 import numpy as np
+from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
 from amrkit_core.dsp.oscillator import phasor
@@ -58,6 +59,9 @@ def keyed_transmission(modulation: Modulation, rng: Rng, size: Size | None) -> T
     spread = (n_tones - 1) * index
     is_packet = n_tones == 2 and rng.random() < (0.7 if index > 1.2 else 0.35)
     is_land_mobile = n_tones == 4 and index < 0.45 and rng.random() < 0.65
+    if is_land_mobile and rng.random() < 0.6:
+        index = rng.choice([0.25, 0.27]) * rng.uniform(0.985, 1.015)  # P25's and DMR's
+        spread = 3 * index
     width = max(min(1.0, 0.3 + 1.5 * spread), 0.55 * spread)
     period = draw_period(max(2.0, 1.15 * (spread + 1)), width, rng, size)
     period = period if size else min(period, 1000)
@@ -79,8 +83,11 @@ def keyed_transmission(modulation: Modulation, rng: Rng, size: Size | None) -> T
     if not (modulation.bt or (n_tones > 2 and rng.random() < 0.35)):
         bt = rng.choice([0, 0, 0, 1.5, 2])
     if is_land_mobile:
-        pulse = root_raised_cosine if rng.random() < 0.6 else raised_cosine
+        pulse = root_raised_cosine if rng.random() < 0.5 else raised_cosine
         frequency = shape(levels[None], clock, pulse, 0.2)[0].real
+        if pulse is raised_cosine and rng.random() < 0.7:  # C4FM's inverse sinc (TIA-102.BAAA)
+            droop = np.sinc(np.minimum(fft.rfftfreq(len(frequency)) * period, 0.6))
+            frequency = fft.irfft(fft.rfft(frequency) / droop, len(frequency))
         samples = frequency_modulated(index / period / 2 * frequency)
     elif n_tones == 2 and not modulation.index and not is_packet and rng.random() < 0.25:
         halves = Clock(2 * clock.start, 2 * clock.step, clock.n_samples)

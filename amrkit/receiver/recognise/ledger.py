@@ -137,7 +137,7 @@ def _is_explained(own: NDArray, others: NDArray) -> NDArray[np.bool_]:
 
 def _is_skirt(finding: Finding, own: NDArray, others: NDArray) -> bool:
     """Return whether a doubtful finding lies beside a far stronger one, while that is on."""
-    if finding.verdict.family and not (
+    if finding.verdict.is_named and not (
         finding.name in _LOOKALIKES and finding.score < _CERTAIN_DETECTION
     ):
         return False

@@ -28,6 +28,7 @@ _PIECE_CYCLES = MAX_BASEBAND / OVERSAMPLING
 _SHORTEST_CHANGE_CYCLES = 5000  # anything shorter is a preamble or a training sequence
 _FLOOR_RISE = 3  # of a passband's noise over what the detector took for the noise
 _PAUSING = ("OOK", "CW", "AM-SSB", "AM-DSB", "chirp")  # or what a part of those is taken for
+_LEAST_SCORE = 0.12  # the detector's, over a burst, for it to be named at all
 _WHOLE_BAND = 0.85  # cycles per sample
 _SURE, _LIKELY = 0.9, 0.7
 
@@ -235,7 +236,7 @@ def _pause_within(
 
 def _name(stretch: Stretch, start: int, stop: int, judge: Judge) -> list[Finding]:
     """Return one unbroken burst as one transmission or, where its modulation changes, as more."""
-    if not stretch.boxes(start, stop):
+    if stretch.score(start, stop) < _LEAST_SCORE:
         return []
     length = int(_PIECE_CYCLES / stretch.bandwidth * 1.25)
     n_pieces = min(3, round((stop - start) / length + 0.25))

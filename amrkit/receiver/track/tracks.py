@@ -81,7 +81,8 @@ class Track:
         more than a tenth of its width.
         """
         boxes = self.boxes[-max(_MEMORY, len(self.during(since, np.inf))) :]
-        boxes = [box for box in boxes if box.score > _SURE]
+        least = min(_SURE, 0.8 * float(np.median([box.score for box in boxes])))
+        boxes = [box for box in boxes if box.score > least]
         if len(boxes) < 4:
             return None
         times = np.array([(box.start + box.stop) / 2 - since for box in boxes])

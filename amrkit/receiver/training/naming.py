@@ -19,10 +19,10 @@ from amrkit_core.threads import one_thread
 from amrkit_core.workers import run_tasks
 from simulate.modulations import MODULATIONS, canonical_name
 
-N_SCENES = 70_000
+N_SCENES = 100_000
 _RATE_SCENES = 8750  # enough for the ranker of symbol rates
 # Scenes of each class in one round; those that vary most on the air get more than the usual 2.
-_SHARES = {"OOK": 8, "2FSK": 6, "4FSK": 5, NOISE: 5, UNKNOWN: 5, "OFDM": 5, "FM": 4, "8FSK": 4}
+_SHARES = {"OOK": 8, "2FSK": 6, "4FSK": 6, NOISE: 5, UNKNOWN: 5, "OFDM": 5, "FM": 4, "8FSK": 4}
 _SHARES |= dict.fromkeys(
     ("BPSK", "QPSK", "GFSK", "MSK", "GMSK", "16QAM", "AM-DSB", "AM-SSB", "chirp"), 3
 )
