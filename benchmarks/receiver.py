@@ -10,8 +10,9 @@ from urh.ainterpretation import AutoInterpretation
 from urh.signalprocessing.IQArray import IQArray
 
 from amrkit.receiver import classify
+from amrkit_core.threads import one_thread
 from benchmarks.timing import Row, best_seconds, command, one_core
-from simulate.scenes import Emission, compose, eight_bit
+from simulate.scenes import Emission, compose, crowded_scene, eight_bit
 
 RATE = 2_400_000
 
@@ -38,11 +39,21 @@ def run() -> Iterator[Row]:
         long, short = Path(folder, "long.cu8"), Path(folder, "short.cu8")
         sensors(8).tofile(long)
         sensors(0.05).tofile(short)
-        with one_core():
-            times = best_seconds(
-                lambda: classify(long, RATE), lambda: urh_estimate(long), repeats=2
-            )
-        ours, peer = (8 * RATE / seconds / 1e6 for seconds in times)
-        yield Row("receiver, five bursts a second, one core", ours, "MS/s", peer, "URH", 2)
+        for cores, limit in ("one core", one_core), ("all cores", one_thread):
+            with limit():
+                times = best_seconds(
+                    lambda: classify(long, RATE), lambda: urh_estimate(long), repeats=2
+                )
+            ours, peer = (8 * RATE / seconds / 1e6 for seconds in times)
+            yield Row(f"receiver, five bursts a second, {cores}", ours, "MS/s", peer, "URH", 2)
+        busy = crowded_scene(1 << 22, n_groups=8, rng=1).iq
+        with one_thread():
+            (seconds,) = best_seconds(lambda: classify(busy), repeats=1)
+        yield Row(
+            "receiver, a crowded band, all cores",
+            len(busy) / seconds / 1e6,
+            "MS/s",
+            target=RATE / 1e6,
+        )
         (seconds,) = best_seconds(command("-m", "amrkit", "classify", str(short)), repeats=2)
         yield Row("amrkit classify, a small file", seconds, "s", target=3)

@@ -8,8 +8,8 @@ import numpy as np
 
 from amrkit.receiver.pipeline import as_recording, findings
 from amrkit.receiver.recognise.enrolment import Enrolment, as_recogniser, example_of, open_model
+from amrkit.receiver.recognise.findings import Finding
 from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
-from amrkit.receiver.recognise.transmissions import Finding
 from amrkit.receiver.view import View
 from amrkit.recordings import Recording
 from simulate.modulations import MODULATIONS, canonical_name

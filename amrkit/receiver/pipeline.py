@@ -13,17 +13,18 @@ from amrkit.receiver.channelise import RowSpectra
 from amrkit.receiver.detect.detector import SHIPPED_DETECTOR, Box, detect
 from amrkit.receiver.recognise.enrolment import as_recogniser
 from amrkit.receiver.recognise.familiar import Familiar
+from amrkit.receiver.recognise.findings import Finding
 from amrkit.receiver.recognise.ledger import Ledger
-from amrkit.receiver.recognise.transmissions import Finding, Judge, transmissions
+from amrkit.receiver.recognise.transmissions import Judge, transmissions
+from amrkit.receiver.report import report
 from amrkit.receiver.signals import Signal
 from amrkit.receiver.track.emitters import Emitters
-from amrkit.receiver.track.stretches import Follower, Pending, Stretch
-from amrkit.receiver.view import View
+from amrkit.receiver.track.follower import Follower, Pending
+from amrkit.receiver.track.stretches import Stretch
+from amrkit.receiver.view import View, views
 from amrkit.receiver.windows import BLOCK, Window
 from amrkit.recordings import Recording, open_recording
-from amrkit.recordings.clock import format_time
-from amrkit.recordings.parts import Range, by_tuning, check_range, excerpt
-from amrkit_core.dsp.spectra import decibels
+from amrkit.recordings.parts import Range, excerpt
 from amrkit_core.threads import ahead, prefetched
 
 _BLOCKS_AHEAD = 2
@@ -107,37 +108,14 @@ def find_signals(
                 progress(len(chunk))
             yield chunk
 
-    for view in _views(replace(recording, chunks=counted), band):
+    for view in views(replace(recording, chunks=counted), band):
         for finding, gain in findings(view, Familiar(recogniser.judge)):
-            signal = _report(finding, gain, view)
+            signal = report(finding, gain, view)
             if view.low <= signal.offset <= view.high:
                 signal.emitter = emitters.assign(
                     signal, recording.center_at(signal.start_sample) or 0
                 )
                 yield signal
-
-
-def _views(recording: Recording, band: Range | None) -> Iterator[View]:
-    """Yield each tuning of a recording that holds some of `band`."""
-    if band is None:
-        yield from map(View, by_tuning(recording))
-        return
-    edges = check_range("the band", band)
-    if not (rate := recording.sample_rate):
-        raise ValueError(f"{recording.name}: a band in Hz needs its sample rate")
-    centers, is_heard = [], False
-    for part in by_tuning(recording):
-        centers.append(part.center_at(part.first_sample) or 0)
-        view = View(part, *((edge - centers[-1]) / rate for edge in edges))
-        if not view.is_empty:
-            is_heard = True
-            yield view
-    if not is_heard:
-        low, high = min(centers) - (0 if recording.is_real else rate / 2), max(centers) + rate / 2
-        raise ValueError(
-            f"{recording.name}: it has nothing of the band from {edges[0]:.10g} to "
-            f"{edges[1]:.10g} Hz; it lies between {low:.10g} and {high:.10g} Hz"
-        )
 
 
 def findings(
@@ -173,48 +151,3 @@ def _followed(
         spectra = RowSpectra(window.samples, window.origin, window.n_bins)
         stretches = follower.advance(rows, spectra, window.stop, window.dc, window.is_last)
         yield stretches, follower.pending(), window.gain
-
-
-def _report(finding: Finding, gain: float, view: View) -> Signal:
-    baseband, verdict, recording, step = (
-        finding.baseband,
-        finding.verdict,
-        view.recording,
-        view.step,
-    )
-    offset = float(view.offset(sum(finding.tuning) / 2))
-    occupied = baseband.occupied[1] - baseband.occupied[0]
-    bandwidth = float(occupied / step)
-    period = step / (verdict.rate * baseband.rate) if verdict.rate else None
-    start, stop = (
-        int(min(end * step, recording.n_samples or np.inf)) for end in (finding.start, finding.stop)
-    )
-    n_samples, start = stop - start, recording.first_sample + start
-    hertz, center, time = (
-        recording.sample_rate,
-        recording.center_at(start),
-        recording.time_at(start),
-    )
-    return Signal(
-        file=recording.name,
-        start_sample=start,
-        n_samples=n_samples,
-        offset_hz=hertz and offset * hertz,
-        bandwidth_hz=hertz and bandwidth * hertz,
-        power_dbfs=float(10 * np.log10(baseband.power / gain**2)),
-        snr_db=float(decibels(baseband.snr * baseband.bandwidth / occupied)),
-        modulation=verdict.modulation,
-        family=verdict.family,
-        confidence=float(verdict.confidence),
-        samples_per_symbol=period,
-        symbol_rate_hz=hertz / period if hertz and period else None,
-        frequency_hz=center + offset * hertz if hertz and center else None,
-        start_s=hertz and start / hertz,
-        duration_s=hertz and n_samples / hertz,
-        time=format_time(time) if time else None,
-        offset=offset,
-        bandwidth=bandwidth,
-        baseband=baseband.samples,
-        baseband_rate=baseband.rate / step,
-        symbols=verdict.symbols,
-    )

@@ -9,6 +9,7 @@ from amrkit.receiver.channelise import Channel, RowSpectra
 from amrkit.receiver.detect.spectrogram import bins_for
 from amrkit.receiver.windows import Window, windows
 from amrkit.recordings import Recording
+from amrkit.recordings.parts import Range, by_tuning, check_range
 from amrkit_core.dsp.spectra import Samples
 
 
@@ -68,3 +69,26 @@ class View:
         n_bins = bins_for(n_samples and -(-n_samples // self._halving))
         channel = Channel.tuned((low + high) / 2, high - low, 0, n_bins)
         return channel if channel.decimation > 1 else Channel(1, 0, 0, [0], [0.0])
+
+
+def views(recording: Recording, band: Range | None) -> Iterator[View]:
+    """Yield each tuning of a recording that holds some of `band`."""
+    if band is None:
+        yield from map(View, by_tuning(recording))
+        return
+    edges = check_range("the band", band)
+    if not (rate := recording.sample_rate):
+        raise ValueError(f"{recording.name}: a band in Hz needs its sample rate")
+    centers, is_heard = [], False
+    for part in by_tuning(recording):
+        centers.append(part.center_at(part.first_sample) or 0)
+        view = View(part, *((edge - centers[-1]) / rate for edge in edges))
+        if not view.is_empty:
+            is_heard = True
+            yield view
+    if not is_heard:
+        low, high = min(centers) - (0 if recording.is_real else rate / 2), max(centers) + rate / 2
+        raise ValueError(
+            f"{recording.name}: it has nothing of the band from {edges[0]:.10g} to "
+            f"{edges[1]:.10g} Hz; it lies between {low:.10g} and {high:.10g} Hz"
+        )

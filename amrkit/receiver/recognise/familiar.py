@@ -10,6 +10,7 @@ from scipy import fft
 from amrkit.receiver.baseband import OVERSAMPLING, Baseband, Piece
 from amrkit.receiver.recognise.cyclic import delay_product
 from amrkit.receiver.recognise.features import histogram
+from amrkit.receiver.recognise.findings import SURE
 from amrkit.receiver.recognise.order import constellation_of
 from amrkit.receiver.recognise.recogniser import Verdict, same_name
 from amrkit.receiver.recognise.transmissions import Judge
@@ -17,7 +18,6 @@ from amrkit_core.dsp.spectra import TINY, decibels, pool, power, smooth
 from simulate.modulations import MODULATIONS
 
 _REMEMBERED = 256
-_SURE = 0.9
 _USES = 24  # of a verdict, before the recogniser is asked again
 _EXAMINED = 4096  # baseband samples
 _MOST_CYCLES = 300  # counted as evidence: more would tell apart two bursts of one transmitter
@@ -112,7 +112,7 @@ def _is_placed_like(piece: Piece, known: _Known) -> bool:
 
 def _can_repeat(verdict: Verdict) -> bool:
     modulation = MODULATIONS.get(verdict.modulation)
-    if modulation is None or verdict.confidence < _SURE:
+    if modulation is None or verdict.confidence < SURE:
         return False
     return modulation.points is None or len(modulation.points) <= _DENSEST
 

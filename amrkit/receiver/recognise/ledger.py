@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from amrkit.receiver.recognise.findings import Finding
 from amrkit.receiver.recognise.observation import NOISE
-from amrkit.receiver.recognise.transmissions import Finding
-from amrkit.receiver.track.stretches import Pending, Stretch
+from amrkit.receiver.track.follower import Pending
+from amrkit.receiver.track.stretches import Stretch
 from amrkit_core.dsp.spectra import TINY
 
 _SURE_DETECTION, _LIKELY_DETECTION, _CERTAIN_DETECTION = 0.5, 0.25, 0.8
 _REMEMBERED = 4096  # extents, against which the late findings of slow tracks are judged
+_SLIVER = 0.05  # of a band: a slow track this narrow within it is not waited for
 _STRONG = 30  # SNR
 _SPLATTER, _SPLATTER_WIDTHS = 100, 1.5  # a skirt lies this far under its signal, and this near
 _PARTS = ("CW", "AM-SSB")  # what a carrier or a sideband of something else looks like
@@ -96,6 +98,7 @@ def _is_contested(finding: Finding, pending: dict[int, Pending]) -> bool:
     return any(
         track != finding.track
         and rest.start < finding.stop
+        and rest.high - rest.low > _SLIVER * (high - low)
         and min(rest.high, high) - max(rest.low, low) > min(rest.high - rest.low, high - low) / 2
         for track, rest in pending.items()
     )

@@ -4,15 +4,15 @@ Whether a gap ends a transmission depends on what is sent: on-off keying and spe
 of their own. So bursts that follow one another closely are first named together.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from amrkit.receiver.baseband import MAX_BASEBAND, OVERSAMPLING, Baseband, Piece, extract
+from amrkit.receiver.baseband import MAX_BASEBAND, OVERSAMPLING, Piece, extract
+from amrkit.receiver.recognise.findings import Finding, weight_of
 from amrkit.receiver.recognise.observation import NOISE
 from amrkit.receiver.recognise.recogniser import Verdict, same_name
 from amrkit.receiver.track import bursts
@@ -25,124 +25,14 @@ _PAUSE_CHIPS = 40
 _SWEEP_PAUSE = 0.5  # of a sweep
 _SPEECH_PAUSE_CYCLES = 4000  # 1.5 s of telephone speech
 _PIECE_CYCLES = MAX_BASEBAND / OVERSAMPLING
-_SHORTEST_CHANGE_CYCLES = 5000  # anything shorter is a preamble or a training sequence
 _FLOOR_RISE = 3  # of a passband's noise over what the detector took for the noise
 _PAUSING = ("OOK", "CW", "AM-SSB", "AM-DSB", "chirp")  # or what a part of those is taken for
 _LEAST_SCORE = 0.12  # the detector's, over a burst, for it to be named at all
 _WHOLE_BAND = 0.85  # cycles per sample
-_SURE, _LIKELY = 0.9, 0.7
+_LIKELY = 0.7  # the confidence from which one layer's name is taken
 
 
 Judge = Callable[[Piece], Verdict]
-
-
-@dataclass(eq=False)
-class Finding:
-    """One transmission, or as much of it as has been seen.
-
-    Attributes
-    ----------
-    track : int
-    start, stop : int
-        In samples of the recording.
-    readings : list of (Piece, Verdict)
-        The best piece for each answer that its pieces got.
-    votes : dict
-        Each of those answers' summed confidence.
-    tuning : (float, float)
-        The lowest and highest frequency of its middle, in cycles per sample.
-    band : (float, float)
-        Its edges, as detected.
-    score : float
-        The detector's mean over its rows.
-    pause : float
-        The longest that it makes of itself, in samples.
-    """
-
-    track: int
-    start: int
-    stop: int
-    readings: dict[str, tuple[Piece, Verdict]]
-    votes: dict[str, float]
-    tuning: tuple[float, float]
-    band: tuple[float, float]
-    score: float
-    pause: float
-
-    @property
-    def name(self) -> str:
-        return max(self.votes, key=self.votes.__getitem__)
-
-    @property
-    def baseband(self) -> Baseband:
-        return self.readings[self.name][0].baseband
-
-    @property
-    def verdict(self) -> Verdict:
-        """That of the answer with the most votes, less sure by the share that others have."""
-        verdict = self.readings[self.name][1]
-        rivals = sum(vote for name, vote in self.votes.items() if self.readings[name][1].is_named)
-        share = self.votes[self.name] / rivals if verdict.is_named else 1
-        return replace(verdict, confidence=verdict.confidence * share)
-
-    @property
-    def is_sure(self) -> bool:
-        verdict = self.verdict
-        return verdict.is_named and verdict.confidence > _SURE
-
-    @property
-    def energy(self) -> float:
-        return self.baseband.power * max(self.stop - self.start, 1)
-
-    @property
-    def cycles(self) -> float:
-        """Its duration times its bandwidth."""
-        return (self.stop - self.start) * self.baseband.bandwidth
-
-    def joined(self, later: "Finding") -> "Finding":
-        """Return this and the `later` part of the same transmission as one."""
-        votes, readings = defaultdict(float, self.votes), dict(self.readings)
-        for name, vote in later.votes.items():
-            votes[name] += vote
-            if name not in readings or _weight(*later.readings[name]) > _weight(*readings[name]):
-                readings[name] = later.readings[name]
-        tuning = min(self.tuning[0], later.tuning[0]), max(self.tuning[1], later.tuning[1])
-        band = min(self.band[0], later.band[0]), max(self.band[1], later.band[1])
-        score = np.average(
-            [self.score, later.score], weights=[f.stop - f.start + 1 for f in (self, later)]
-        )
-        pause = max(self.pause, later.pause)
-        return Finding(
-            self.track,
-            self.start,
-            later.stop,
-            readings,
-            dict(votes),
-            tuning,
-            band,
-            float(score),
-            pause,
-        )
-
-    def reach(self, later: "Finding | None" = None) -> float:
-        """Return the longest gap across which it may go on, as `later` or as anything."""
-        both = (self, later or self)
-        fade = bursts.fade_limit(
-            min(f.stop - f.start for f in both),
-            self.baseband.bandwidth + self.band[1] - self.band[0],
-        )
-        return max(float(fade), *(f.pause for f in both))
-
-    def differs_from(self, other: "Finding") -> bool:
-        """Return whether both are long and surely named, and not alike."""
-        are_firm = all(f.is_sure and f.cycles > _SHORTEST_CHANGE_CYCLES for f in (self, other))
-        return are_firm and self.name != other.name
-
-
-def _weight(piece: Piece, verdict: Verdict) -> float:
-    """A name counts by its confidence and length; noise and no name count for less."""
-    sureness = verdict.confidence if verdict.is_named else 0.2 + 0.1 * verdict.confidence
-    return sureness * (piece.stop - piece.start)
 
 
 def transmissions(stretch: Stretch, judge: Judge) -> list[Finding]:
@@ -155,15 +45,7 @@ def transmissions(stretch: Stretch, judge: Judge) -> list[Finding]:
         return (
             list(_as_cut(layers[0], judge)) if has_floor and _is_noise(layers[1], judge) else found
         )
-    readings = [list(_as_cut(layer, judge)) for layer in layers]
-    above, below = (
-        [
-            f
-            for f in each
-            if f.verdict.is_named and f.verdict.confidence > _LIKELY and f.name != "CW"
-        ]
-        for each in readings
-    )
+    above, below = (list(filter(_is_telling, _as_cut(layer, judge))) for layer in layers)
     if has_floor and bool(above) != bool(below):
         return above or below
     # One signal that fades is best named where it is strong.
@@ -173,6 +55,12 @@ def transmissions(stretch: Stretch, judge: Judge) -> list[Finding]:
             best = max(inside, key=lambda f: f.energy)
             finding.readings, finding.votes = best.readings, best.votes
     return found
+
+
+def _is_telling(finding: Finding) -> bool:
+    """Return whether a finding has a likely name, other than that of any short piece."""
+    verdict = finding.verdict
+    return verdict.is_named and verdict.confidence > _LIKELY and finding.name != "CW"
 
 
 def _is_noise(stretch: Stretch, judge: Judge) -> bool:
@@ -293,7 +181,7 @@ def _read(
         start=times[2],
         stop=times[3],
         readings={name: (piece, verdict)},
-        votes={name: _weight(piece, verdict) * (share[1] - share[0]) / (stop - start)},
+        votes={name: weight_of(piece, verdict) * (share[1] - share[0]) / (stop - start)},
         tuning=(float(tunings[0]), float(tunings[1])),
         band=(tunings[0] - reach, tunings[1] + reach),
         score=stretch.score(*share),

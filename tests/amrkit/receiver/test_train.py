@@ -3,9 +3,11 @@ import pytest
 
 import amrkit
 from amrkit.receiver import load_shipped_model
+from amrkit.receiver.detect.detector import SHIPPED_DETECTOR
 from amrkit.receiver.recognise.recogniser import SHIPPED_MODEL
 from amrkit.receiver.train import main
 from amrkit.receiver.training.examples import class_examples
+from amrkit.receiver.training.naming import class_rows
 from classifiers.network import Network
 
 
@@ -37,4 +39,33 @@ def test_the_command_names_a_mistyped_modulation(tmp_path, capsys):
 
 
 def test_the_shipped_model_is_small():
-    assert SHIPPED_MODEL.stat().st_size < 10e6
+    assert SHIPPED_MODEL.stat().st_size + SHIPPED_DETECTOR.stat().st_size < 10e6
+
+
+def test_a_stopped_run_goes_on_from_its_examples(tmp_path):
+    ranker = load_shipped_model().ranker_
+    first = class_rows(["BPSK", "FM"], 1, 0, ranker, 1, checkpoints=tmp_path)[0]
+    again = class_rows(["BPSK", "FM"], 1, 0, ranker, 1, tmp_path / "missing.onnx", tmp_path)[0]
+    assert np.array_equal(first, again)
+
+
+def test_the_detector_learns_and_its_export_gives_the_same_answers(tmp_path):
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("onnx")
+    import onnxruntime
+
+    from amrkit.receiver.training import detection
+    from amrkit.receiver.training.boxes import make_batch
+
+    batch = make_batch(["QPSK", "OOK"], 256, 8000, 6, [0])
+    inputs = list(detection.mirrored(batch, np.random.default_rng(0)))
+    before, after = (detection.fit([batch], n_steps, 0) for n_steps in (1, 40))
+    assert detection.loss_of(after, *inputs) < 0.8 * detection.loss_of(before, *inputs)
+    detection.export(after, tmp_path / "detector.onnx")
+    fine, coarse = (each[:1].astype(np.float32) for each in batch[:2])
+    (answers,) = onnxruntime.InferenceSession(tmp_path / "detector.onnx").run(
+        None, {"fine": fine, "coarse": coarse}
+    )
+    assert answers == pytest.approx(
+        after(torch.tensor(fine), torch.tensor(coarse)).detach().numpy(), abs=1e-3
+    )

@@ -1,0 +1,125 @@
+"""A transmission as far as it has been heard, with the votes of its pieces."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from amrkit.receiver.baseband import Baseband, Piece
+from amrkit.receiver.recognise.recogniser import Verdict
+from amrkit.receiver.track import bursts
+
+SURE = 0.9
+"""The confidence from which a name settles how a signal is cut and which reading stands."""
+_SHORTEST_CHANGE_CYCLES = 5000  # anything shorter is a preamble or a training sequence
+
+
+@dataclass(eq=False)
+class Finding:
+    """One transmission, or as much of it as has been seen.
+
+    Attributes
+    ----------
+    track : int
+    start, stop : int
+        In samples of the recording.
+    readings : dict
+        The best piece for each answer that its pieces got.
+    votes : dict
+        Each of those answers' summed confidence.
+    tuning : (float, float)
+        The lowest and highest frequency of its middle, in cycles per sample.
+    band : (float, float)
+        Its edges, as detected.
+    score : float
+        The detector's mean over its rows.
+    pause : float
+        The longest that it makes of itself, in samples.
+    """
+
+    track: int
+    start: int
+    stop: int
+    readings: dict[str, tuple[Piece, Verdict]]
+    votes: dict[str, float]
+    tuning: tuple[float, float]
+    band: tuple[float, float]
+    score: float
+    pause: float
+
+    @property
+    def name(self) -> str:
+        return max(self.votes, key=self.votes.__getitem__)
+
+    @property
+    def baseband(self) -> Baseband:
+        return self.readings[self.name][0].baseband
+
+    @property
+    def verdict(self) -> Verdict:
+        """That of the answer with the most votes, less sure by the share that others have."""
+        verdict = self.readings[self.name][1]
+        rivals = sum(vote for name, vote in self.votes.items() if self.readings[name][1].is_named)
+        share = self.votes[self.name] / rivals if verdict.is_named else 1
+        return replace(verdict, confidence=verdict.confidence * share)
+
+    @property
+    def is_sure(self) -> bool:
+        verdict = self.verdict
+        return verdict.is_named and verdict.confidence > SURE
+
+    @property
+    def energy(self) -> float:
+        return self.baseband.power * max(self.stop - self.start, 1)
+
+    @property
+    def cycles(self) -> float:
+        """Its duration times its bandwidth."""
+        return (self.stop - self.start) * self.baseband.bandwidth
+
+    def joined(self, later: "Finding") -> "Finding":
+        """Return this and the `later` part of the same transmission as one."""
+        votes, readings = defaultdict(float, self.votes), dict(self.readings)
+        for name, vote in later.votes.items():
+            votes[name] += vote
+            if name not in readings or weight_of(*later.readings[name]) > weight_of(
+                *readings[name]
+            ):
+                readings[name] = later.readings[name]
+        tuning = min(self.tuning[0], later.tuning[0]), max(self.tuning[1], later.tuning[1])
+        band = min(self.band[0], later.band[0]), max(self.band[1], later.band[1])
+        score = np.average(
+            [self.score, later.score], weights=[f.stop - f.start + 1 for f in (self, later)]
+        )
+        pause = max(self.pause, later.pause)
+        return Finding(
+            self.track,
+            self.start,
+            later.stop,
+            readings,
+            dict(votes),
+            tuning,
+            band,
+            float(score),
+            pause,
+        )
+
+    def reach(self, later: "Finding | None" = None) -> float:
+        """Return the longest gap across which it may go on, as `later` or as anything."""
+        both = (self, later or self)
+        fade = bursts.fade_limit(
+            min(f.stop - f.start for f in both),
+            self.baseband.bandwidth + self.band[1] - self.band[0],
+        )
+        return max(float(fade), *(f.pause for f in both))
+
+    def differs_from(self, other: "Finding") -> bool:
+        """Return whether both are long and surely named, and not alike."""
+        are_firm = all(f.is_sure and f.cycles > _SHORTEST_CHANGE_CYCLES for f in (self, other))
+        return are_firm and self.name != other.name
+
+
+def weight_of(piece: Piece, verdict: Verdict) -> float:
+    """A name counts by its confidence and length; noise and no name count for less."""
+    sureness = verdict.confidence if verdict.is_named else 0.2 + 0.1 * verdict.confidence
+    return sureness * (piece.stop - piece.start)
