@@ -73,14 +73,19 @@ def ahead(work: Callable[[Item], Result], items: Iterable[Item], depth: int) -> 
         yield from map(work, items)
         return
     futures: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            futures.append(_pool(os.getpid()).submit(work, item))
-            if len(futures) > depth:
-                yield futures.popleft().result()
-    except Exception:  # what came before a fault is still reported
-        yield from (future.result() for future in futures)
-        raise
+
+    def submit_all() -> Iterator[None]:
+        try:
+            for item in items:
+                futures.append(_pool(os.getpid()).submit(work, item))
+                yield
+        except Exception as fault:  # it waits its turn, so that what came before is reported
+            futures.append(Future())
+            futures[-1].set_exception(fault)
+
+    for _ in submit_all():
+        if len(futures) > depth:
+            yield futures.popleft().result()
     yield from (future.result() for future in futures)
 
 

@@ -20,12 +20,15 @@ from amrkit.receiver.detect.anchors import (
     USUAL_CELLS,
     anchors,
 )
+from amrkit.receiver.detect.plateaus import plateaus
 from amrkit_core.dsp.spectra import TINY, Samples, power
 from amrkit_core.kernels import kernel
 
 SHIPPED_DETECTOR = Path(__file__).with_name("detector.onnx")
 LEAST_SCORE = 0.15
 """The probability from which a box is kept, to be judged with the rest of its track."""
+PLATEAU_SCORE = 0.24
+"""Given to a plateau: it is looked at, and reported only if it is surely named."""
 _SAME_BOX = 0.4  # intersection over union
 _EXAMINED = 1 << 14  # samples
 _UNSEEN_SCORE, _UNSEEN_SNR = 0.35, 100  # assumed of a signal that leaves no floor to see
@@ -77,6 +80,9 @@ def detect(
                 answer[NOISE],
             ]
         ).astype(float)
+        plain = np.insert(plateaus(density), 2, PLATEAU_SCORE, axis=1)
+        plain[:, 3] = (plain[:, 3] - reference) / NOISE_DB
+        candidates = np.vstack([candidates, plain])
         boxes = merge_overlaps(candidates[np.argsort(-candidates[:, 2], kind="stable")])
         boxes[:, 3] = 10 ** ((reference + NOISE_DB * boxes[:, 3]) / 10)
         centroids = _centroids(density, boxes) / n_bins - 0.5

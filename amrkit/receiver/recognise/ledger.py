@@ -13,11 +13,12 @@ from amrkit.receiver.track.follower import Pending
 from amrkit.receiver.track.stretches import Stretch
 from amrkit_core.dsp.spectra import TINY
 
-_SURE_DETECTION, _LIKELY_DETECTION, _CERTAIN_DETECTION = 0.5, 0.25, 0.8
+_SURE_DETECTION, _LIKELY_DETECTION, _CERTAIN_DETECTION = 0.5, 0.25, 0.9
 _REMEMBERED = 4096  # extents, against which the late findings of slow tracks are judged
 _SLIVER = 0.05  # of a band: a slow track this narrow within it is not waited for
+_CLICK_CYCLES = 20
 _STRONG = 30  # SNR
-_SPLATTER, _SPLATTER_WIDTHS = 100, 1.5  # a skirt lies this far under its signal, and this near
+_SPLATTER, _SPLATTER_WIDTHS = 30, 1.5  # a skirt lies this far under its signal, and this near
 _PARTS = ("CW", "AM-SSB")  # what a carrier or a sideband of something else looks like
 _LOOKALIKES = (*_PARTS, "AM-DSB", "OFDM")  # and a spur, hum or a skirt
 _SAME_PLACE = 0.6  # of the narrower band
@@ -49,7 +50,8 @@ class Ledger:
     def add(self, findings: Iterable[Finding]) -> None:
         """Take the next findings of any tracks."""
         for finding in findings:
-            if finding.is_sure and is_signal(finding):
+            is_likely = finding.score > _SURE_DETECTION or finding.name == "OFDM"
+            if is_likely and finding.is_sure and is_signal(finding):
                 self._sure = np.vstack([self._sure, _extent(finding)])
             if last := self._latest.pop(finding.track, None):
                 is_close = finding.start - last.stop <= last.reach(finding)
@@ -138,16 +140,19 @@ def _is_explained(own: NDArray, others: NDArray) -> NDArray[np.bool_]:
     )
 
 
-def _is_skirt(finding: Finding, own: NDArray, others: NDArray) -> bool:
-    """Return whether a doubtful finding lies beside a far stronger one, while that is on."""
-    if finding.verdict.is_named and not (
-        finding.name in _LOOKALIKES and finding.score < _CERTAIN_DETECTION
+def _is_splatter(finding: Finding, own: NDArray, others: NDArray) -> bool:
+    """Return whether a finding is a far stronger one's key click, or doubtful and its skirt."""
+    others = others[others[:, _POWER] > _SPLATTER * own[_POWER]]
+    length = own[_STOP] - own[_START]
+    if finding.cycles < _CLICK_CYCLES:
+        return bool(np.any(np.abs(others[:, [_START, _STOP]] - own[_START] - length / 2) < length))
+    if finding.score > _CERTAIN_DETECTION or (
+        finding.verdict.is_named and finding.name not in _LOOKALIKES
     ):
         return False
     apart = np.maximum(others[:, _LOW] - own[_HIGH], own[_LOW] - others[:, _HIGH])
     is_near = apart < _SPLATTER_WIDTHS * (others[:, _HIGH] - others[:, _LOW])
-    is_stronger = others[:, _POWER] > _SPLATTER * own[_POWER]
-    return bool(np.any((_overlaps(own, others)[0] > 0.8) & is_near & is_stronger))
+    return bool(np.any((_overlaps(own, others)[0] > 0.8) & is_near))
 
 
 def _best_readings(findings: list[Finding], settled: NDArray) -> Iterator[Finding]:
@@ -157,7 +162,8 @@ def _best_readings(findings: list[Finding], settled: NDArray) -> Iterator[Findin
     taken[:count, _MERIT] = np.inf
     for k in np.argsort(-extents[:, _MERIT], kind="stable"):
         own, others = extents[k], taken[:count]
-        others = others[(others[:, _START] < own[_STOP]) & (others[:, _STOP] > own[_START])]
-        if not (_is_explained(own[None], others)[0] or _is_skirt(findings[k], own, others)):
+        start, stop = 2 * own[[_START, _STOP]] - own[[_STOP, _START]]
+        others = others[(others[:, _START] < stop) & (others[:, _STOP] > start)]
+        if not (_is_explained(own[None], others)[0] or _is_splatter(findings[k], own, others)):
             taken[count], count = own, count + 1
             yield findings[k]

@@ -38,6 +38,7 @@ SHIPPED_MODEL = Path(__file__).parents[1] / "model.amr"
 # Pairs that differ only by a filter before the modulator share their probability.
 _TWINS = {"2FSK": "GFSK", "GFSK": "2FSK", "MSK": "GMSK", "GMSK": "MSK"}
 _SURE_OF_NAME, _SURE_OF_FAMILY, _SURE_IF_UNUSUAL = 0.45, 0.6, 0.85
+_SHOWS_A_PREFIX = 2500  # baseband samples, from which OFDM must differ from filtered noise
 _NO_CLOCK = -2.5
 _MAYBE_NOISE, _MAYBE_UNKNOWN = 0.15, 0.2
 
@@ -149,6 +150,9 @@ class Recogniser(Stored, BaseEstimator):
             verdict = Verdict(UNKNOWN)
         else:
             verdict = self._name(seen, settle(chances, seen), distance > self.unusual_)
+        is_long = len(piece.baseband.samples) > _SHOWS_A_PREFIX
+        if verdict.modulation == "OFDM" and is_long and is_featureless(seen.cyclic):
+            verdict = Verdict(NOISE if chances[NOISE] > _MAYBE_NOISE / 5 else UNKNOWN)
         if self.enrolled_ and verdict.modulation != NOISE:
             self._prefer_enrolled(verdict, self._traits(row))
         return verdict

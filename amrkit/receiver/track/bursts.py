@@ -12,6 +12,7 @@ _SWITCH = -np.log(FALSE_ALARM_RATE) / 2  # nats for each change of state; a burs
 _DESIGN_SNR = 0.25, 20.0  # the test is for a signal of the measured SNR, within these
 _DYNAMIC_RANGE = 1e-5  # under a signal, where its own ringing is taken for noise
 _UNDER_A_BURST = 0.005  # of its power: what adjoins it at this level is not part of it
+_SILENT = 0.2  # of the noise: a mean under this is a squelch or a recorder's zeros
 _AVERAGED = 32  # samples whose low quantile shows the pauses' level
 _LOW_QUANTILE, _ITS_BIAS = 0.02, 0.67  # the 2% point of a mean of 32 unit exponentials
 _FADED, _LONGEST_FADE = 0.4, 400  # of its power at the edges, half more if some is left; samples
@@ -29,14 +30,15 @@ def on_intervals(energy: NDArray[np.float32], noise: float) -> tuple[NDArray[np.
     means = pool(energy, min(_AVERAGED, len(energy)))
     level = float(means @ means / (means.sum() + TINY))  # where the power is
     # Leakage from neighbours can fill the pauses, but cannot come near the signal's own level.
-    pauses = float(quantile(means, _LOW_QUANTILE)) / _ITS_BIAS
+    heard = means[means > _SILENT * noise]
+    pauses = float(quantile(heard, _LOW_QUANTILE)) / _ITS_BIAS if len(heard) else 0
     floor = max(noise, min(pauses, np.sqrt(noise * level) / 2), _DYNAMIC_RANGE * level, TINY)
     is_on = _likeliest_states(energy, floor, np.clip(level / floor - 1, *_DESIGN_SNR))
-    n_off = len(energy) - np.count_nonzero(is_on)
-    between = float(np.median(energy[~is_on])) / np.log(2) if n_off > 16 * _AVERAGED else 0
+    off = energy[~is_on & (energy > _SILENT**3 * noise)]
+    between = float(np.median(off)) / np.log(2) if len(off) > 16 * _AVERAGED else 0
     _trim(energy, floor, runs(is_on), is_on)
     intervals = _across_slow_fades(runs(is_on), energy, level, floor)
-    return intervals, between if 0.4 * noise < between < 2.5 * noise else noise
+    return intervals, between if 0.4 * noise < between < 4 * noise else noise
 
 
 def _across_slow_fades(

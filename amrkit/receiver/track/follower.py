@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amrkit.receiver.channelise import PASSBAND, Channel, RowSpectra
-from amrkit.receiver.detect.detector import Box
+from amrkit.receiver.detect.detector import PLATEAU_SCORE, Box
 from amrkit.receiver.track import bursts
 from amrkit.receiver.track.bands import (
     band_energy,
@@ -20,8 +20,6 @@ from amrkit.receiver.track.bands import (
 from amrkit.receiver.track.stretches import Stretch
 from amrkit.receiver.track.tracks import Track, extend
 
-LEAST_TRACK_SCORE = 0.3
-"""The probability that one of a track's boxes must reach before its samples are looked at."""
 _STRETCH = 1 << 16  # a channel's samples, from which they are handed on though it goes on
 _LINE_WIDTH = 7  # bins, under which the detector does not resolve a signal
 _LINE_DECIMATION, _NARROWING = 64, 16  # of such a signal's channel: at first, and then further
@@ -65,7 +63,7 @@ class Follower:
         ended = {t for t in self.tracks if is_last or stop - t.stop > t.patience}
         ready: list[Stretch] = []
         for track in self.tracks:
-            if track.score < LEAST_TRACK_SCORE:
+            if track.score < PLATEAU_SCORE:
                 track.forget_before(spectra.origin)
                 continue
             channel = self._follow(track, spectra, stop, track in ended)

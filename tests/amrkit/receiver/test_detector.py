@@ -4,6 +4,7 @@ import pytest
 from amrkit.receiver.detect import spectrogram
 from amrkit.receiver.detect.detector import detect, fills_the_band, merge_overlaps
 from amrkit.receiver.detect.mixer import image_gain, receiver_offset
+from amrkit.receiver.detect.plateaus import plateaus
 from amrkit_core.dsp.spectra import real_to_complex
 from simulate import generate
 from simulate.scenes import Emission, compose
@@ -72,3 +73,9 @@ def test_the_mixers_offset_and_image_are_measured():
     )
     quiet = compose([Emission("CW", 0, 30_000, 0, 8, 40)], 100_000, rng=0)
     assert receiver_offset(quiet + np.complex64(0.1j)) == pytest.approx(0.1j, abs=1e-3)
+
+
+def test_plateaus_need_a_valley_on_both_sides():
+    density = np.ones(1000)
+    density[100:140], density[150:170], density[300:303], density[600:] = 1000, 50, 1000, 1000
+    assert plateaus(density) == pytest.approx(np.array([[119.5, 42, 0], [159.5, 22, 0]]), abs=2)
