@@ -15,7 +15,8 @@ from amrkit.receiver.recognise.enrolment import as_recogniser
 from amrkit.receiver.recognise.familiar import Familiar
 from amrkit.receiver.recognise.findings import Finding
 from amrkit.receiver.recognise.ledger import Ledger
-from amrkit.receiver.recognise.transmissions import Judge, transmissions
+from amrkit.receiver.recognise.recogniser import Judge
+from amrkit.receiver.recognise.transmissions import transmissions
 from amrkit.receiver.report import report
 from amrkit.receiver.signals import Signal
 from amrkit.receiver.track.emitters import Emitters

@@ -7,7 +7,7 @@ from amrkit_core.dsp.spectra import decibels, smooth
 from amrkit_core.kernels import kernel
 
 _SMOOTHING = 5  # bins, after which a row's noise varies by under 1 dB
-_TOP_DB, _VALLEY_DB = 7, 13  # below its peak: where a plateau ends, and a valley on each side
+_TOP_DB, _VALLEY_DB = 7, 13  # below its peak: its top, and its ends, a top's width away at most
 _NARROWEST = 10  # bins; lines are left to the network, since most belong to something wider
 
 
@@ -29,9 +29,12 @@ def _plateaus(level: NDArray) -> NDArray:
             high += 1
         if high == len(level) or level[high] > top or high - low < _NARROWEST:
             continue
-        reach = (high - low) // 2
-        below, above = level[max(low - reach, 0) : low].min(), level[high : high + reach].min()
-        if max(below, above) < top - _VALLEY_DB:
-            found[count] = (low + high - 1) / 2, float(high - low), np.float64(min(below, above))
+        reach = high - low
+        below, above = level[max(low - reach, 0) : low][::-1], level[high : high + reach]
+        if max(below.min(), above.min()) < top - _VALLEY_DB:
+            low -= np.argmax(below < top - _VALLEY_DB)
+            high += np.argmax(above < top - _VALLEY_DB)
+            floor = np.float64(min(below.min(), above.min()))
+            found[count] = (low + high - 1) / 2, float(high - low), floor
             count += 1
     return found[:count]

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from amrkit.receiver.recognise.findings import Finding
+from amrkit.receiver.recognise.findings import SURE_DETECTION, Finding
 from amrkit.receiver.recognise.observation import NOISE
 from amrkit.receiver.track.follower import Pending
 from amrkit.receiver.track.stretches import Stretch
 from amrkit_core.dsp.spectra import TINY
 
-_SURE_DETECTION, _LIKELY_DETECTION, _CERTAIN_DETECTION = 0.5, 0.25, 0.9
+_LIKELY_DETECTION, _CERTAIN_DETECTION = 0.25, 0.9
 _REMEMBERED = 4096  # extents, against which the late findings of slow tracks are judged
 _SLIVER = 0.05  # of a band: a slow track this narrow within it is not waited for
 _CLICK_CYCLES = 20
@@ -41,7 +41,7 @@ class Ledger:
         if not len(others) or not len(stretch.intervals):
             return stretch
         times = stretch.channel.start + stretch.intervals * stretch.channel.decimation
-        powers = stretch.powers()
+        powers = stretch.powers(stretch.intervals)
         score = float(np.quantile([box.score for box in stretch.track.boxes], 0.6))
         merit = _merit(score, 1, np.full(len(times), powers @ np.diff(times)[:, 0]))
         own = np.column_stack([times, np.tile([low, high], (len(times), 1)), powers, merit])
@@ -50,7 +50,7 @@ class Ledger:
     def add(self, findings: Iterable[Finding]) -> None:
         """Take the next findings of any tracks."""
         for finding in findings:
-            is_likely = finding.score > _SURE_DETECTION or finding.name == "OFDM"
+            is_likely = finding.score > SURE_DETECTION or finding.name == "OFDM"
             if is_likely and finding.is_sure and is_signal(finding):
                 self._sure = np.vstack([self._sure, _extent(finding)])
             if last := self._latest.pop(finding.track, None):
@@ -86,13 +86,14 @@ class Ledger:
 
 def is_signal(finding: Finding) -> bool:
     """Return whether the detector vouches for a finding, or else the recogniser does."""
-    if finding.name == NOISE:
+    is_click = finding.cycles < _CLICK_CYCLES and not finding.verdict.is_named
+    if finding.name == NOISE or is_click:
         return False
-    if finding.name in _LOOKALIKES and finding.is_sure:
+    if finding.name in (*_LOOKALIKES, "OOK") and finding.is_sure:  # one tone of an FSK is keyed
         return finding.score > (
-            _LIKELY_DETECTION if finding.baseband.snr > _STRONG else _SURE_DETECTION
+            _LIKELY_DETECTION if finding.baseband.snr > _STRONG else SURE_DETECTION
         )
-    return finding.score > _SURE_DETECTION or finding.is_sure
+    return finding.score > SURE_DETECTION or finding.is_sure
 
 
 def _is_contested(finding: Finding, pending: dict[int, Pending]) -> bool:

@@ -1,6 +1,7 @@
 """The model that names a signal, declines to, or calls it noise."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -63,6 +64,9 @@ class Verdict:
         if not self.carrier:
             return 0.0
         return baseband.centre + self.carrier * baseband.rate - sum(baseband.occupied) / 2
+
+
+Judge = Callable[[Piece], Verdict]
 
 
 def same_name(modulation: str) -> str:

@@ -4,7 +4,7 @@ Whether a gap ends a transmission depends on what is sent: on-off keying and spe
 of their own. So bursts that follow one another closely are first named together.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
@@ -12,14 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amrkit.receiver.baseband import MAX_BASEBAND, OVERSAMPLING, Piece, extract
-from amrkit.receiver.recognise.findings import Finding, weight_of
+from amrkit.receiver.recognise.findings import SURE_DETECTION, Finding, weight_of
 from amrkit.receiver.recognise.observation import NOISE
-from amrkit.receiver.recognise.recogniser import Verdict, same_name
+from amrkit.receiver.recognise.recogniser import Judge, same_name
 from amrkit.receiver.track import bursts
 from amrkit.receiver.track.stretches import Stretch
 from amrkit_core.dsp.spectra import quantile
 
 _PULSE_CYCLES = 30  # duration times bandwidth, under which a burst holds no message of its own
+_TRAIN, _PACKET_CYCLES = 16, 300  # so many nameless bursts, each shorter than this, are one signal
+_IDLE_CYCLES = 100_000  # 5 ms of a 20 MHz carrier, which time division may leave empty
+_CLUTTER_RUN = 10
 _PAUSE_PULSES = 24  # the longest pause in an on-off code, in its shorter pulses
 _PAUSE_CHIPS = 40
 _SWEEP_PAUSE = 0.5  # of a sweep
@@ -28,30 +31,36 @@ _PIECE_CYCLES = MAX_BASEBAND / OVERSAMPLING
 _FLOOR_RISE = 3  # of a passband's noise over what the detector took for the noise
 _PAUSING = ("OOK", "CW", "AM-SSB", "AM-DSB", "chirp")  # or what a part of those is taken for
 _LEAST_SCORE = 0.12  # the detector's, over a burst, for it to be named at all
+_NAMED_SHARE = 0.25  # of a reading, which must be named for the name to stand for it
 _WHOLE_BAND = 0.85  # cycles per sample
 _LIKELY = 0.7  # the confidence from which one layer's name is taken
 
 
-Judge = Callable[[Piece], Verdict]
+Reader = Callable[[int, int], list[Finding]]
+"""Gives the findings between two indices of a stretch."""
 
 
 def transmissions(stretch: Stretch, judge: Judge) -> list[Finding]:
     """Return the transmissions in a stretch, in order."""
-    found = list(_as_cut(stretch, judge))
+    found = _as_cut(stretch, judge)
     if not found or not (layers := stretch.layers()):
         return found
     has_floor = layers[0].noise > _FLOOR_RISE * stretch.noise
-    if any(finding.is_sure for finding in found):
-        return (
-            list(_as_cut(layers[0], judge)) if has_floor and _is_noise(layers[1], judge) else found
-        )
+    if any(_is_telling(finding) for finding in found):
+        return _as_cut(layers[0], judge) if has_floor and _is_noise(layers[1], judge) else found
     above, below = (list(filter(_is_telling, _as_cut(layer, judge))) for layer in layers)
     if has_floor and bool(above) != bool(below):
-        return above or below
+        named, layer = (above, layers[0]) if above else (below, layers[1])
+        on_air = np.diff(layer.intervals).sum() * stretch.channel.decimation
+        if sum(finding.stop - finding.start for finding in named) > _NAMED_SHARE * on_air:
+            return named
     # One signal that fades is best named where it is strong.
     for finding in found:
         inside = [f for f in above if finding.start <= (f.start + f.stop) / 2 < finding.stop]
-        if inside and not finding.verdict.is_named:
+        if (
+            not finding.verdict.is_named
+            and sum(f.energy for f in inside) > _NAMED_SHARE * finding.energy
+        ):
             best = max(inside, key=lambda f: f.energy)
             finding.readings, finding.votes = best.readings, best.votes
     return found
@@ -72,21 +81,57 @@ def _is_noise(stretch: Stretch, judge: Judge) -> bool:
     return found is not None and found.name == NOISE
 
 
-def _as_cut(stretch: Stretch, judge: Judge) -> Iterator[Finding]:
+def _as_cut(stretch: Stretch, judge: Judge) -> list[Finding]:
     intervals, decimation = stretch.intervals, stretch.channel.decimation
     if not len(intervals):
-        return
+        return []
     name = cache(lambda start, stop: _name(stretch, start, stop, judge))
     pause = _PAUSE_PULSES * float(quantile(intervals[:, 1] - intervals[:, 0], 0.3))
     packets = bursts.across_fades(intervals, stretch.bandwidth)
-    for start, stop in bursts.link(packets, pause).tolist():
-        group = packets[(packets[:, 0] >= start) & (packets[:, 1] <= stop)]
+    if carrier := _idle_carrier(stretch, packets, name):
+        return carrier
+
+    def read_group(start: int, stop: int) -> list[Finding]:
+        group = packets[slice(*np.searchsorted(packets[:, 0], [start, stop]))]
         limit = _pause_within(stretch, group, pause, name) if len(group) > 1 else 0
-        for part in bursts.link(group, limit).tolist():
-            for found in name(*part):
-                yield replace(
-                    found, pause=max(_own_pause(found, pause * decimation), limit * decimation)
-                )
+        return [
+            replace(found, pause=max(_own_pause(found, pause * decimation), limit * decimation))
+            for found in _until_clutter(stretch, bursts.link(group, limit), name)
+        ]
+
+    return _until_clutter(stretch, bursts.link(packets, pause), read_group)
+
+
+def _idle_carrier(stretch: Stretch, packets: NDArray[np.intp], name: Reader) -> list[Finding]:
+    """Return bursts too short for packets as one, if they are a lightly loaded OFDM carrier's."""
+    if len(packets) < _TRAIN or np.median(np.diff(packets)) * stretch.bandwidth > _PACKET_CYCLES:
+        return []
+    longest_gap = np.max(packets[1:, 0] - packets[:-1, 1])
+    if longest_gap * stretch.bandwidth > _IDLE_CYCLES:
+        return []
+    whole = name(int(packets[0, 0]), int(packets[-1, 1]))
+    pause = 2.0 * longest_gap * stretch.channel.decimation
+    return [replace(found, pause=pause) for found in whole if found.name == "OFDM"]
+
+
+def _until_clutter(stretch: Stretch, spans: NDArray[np.intp], read: Reader) -> list[Finding]:
+    """Read `spans` from the strongest down, until a run of them shows that the rest is clutter."""
+    found: list[Finding] = []
+    n_idle = 0
+    energies = stretch.powers(spans) * np.diff(spans)[:, 0]
+    for start, stop in spans[np.argsort(-energies, kind="stable")].tolist():
+        if n_idle == _CLUTTER_RUN:
+            break
+        found += (new := read(start, stop))
+        n_idle = 0 if any(map(_is_worth_more, new)) else n_idle + bool(new)
+    return sorted(found, key=lambda finding: finding.start)
+
+
+def _is_worth_more(finding: Finding) -> bool:
+    """Return whether a finding has a name, or is long and well detected enough to do without."""
+    if finding.score < SURE_DETECTION:
+        return finding.is_sure
+    return finding.verdict.is_named or (finding.name != NOISE and finding.cycles > _PACKET_CYCLES)
 
 
 def _own_pause(finding: Finding, pulse_pause: float) -> float:
@@ -108,18 +153,23 @@ def _pause_within(
     stretch: Stretch,
     group: NDArray[np.intp],
     pause: float,
-    name: Callable[[int, int], list[Finding]],
+    name: Reader,
 ) -> float:
     """Return the longest gap in a group of bursts that does not end a transmission."""
     lengths, decimation = group[:, 1] - group[:, 0], stretch.channel.decimation
-    longest = name(*group[np.argmax(lengths)].tolist())
-    bandwidth = min([stretch.bandwidth, *(f.baseband.bandwidth * decimation for f in longest)])
-    are_pulses = np.median(lengths) * bandwidth < _PULSE_CYCLES
-    if not are_pulses and any(f.is_sure and f.name not in _PAUSING for f in longest):
+    is_train = len(group) >= _TRAIN
+    sample = name(*group[np.argsort(lengths)[len(group) // 2 if is_train else -1]].tolist())
+    bandwidth = min([stretch.bandwidth, *(f.baseband.bandwidth * decimation for f in sample)])
+    cycles = np.median(lengths) * bandwidth
+    if cycles < _PACKET_CYCLES and is_train and not any(map(_is_telling, sample)):
+        return pause
+    if cycles >= _PULSE_CYCLES and any(f.is_sure and f.name not in _PAUSING for f in sample):
         return 0
     whole = name(int(group[0, 0]), int(group[-1, 1]))
+    if is_train and any(found.name == "OFDM" for found in whole):
+        return pause
     limit = _own_pause(whole[0], pause * decimation) / decimation if whole else 0
-    return limit or pause * are_pulses
+    return limit or pause * (cycles < _PULSE_CYCLES)
 
 
 def _name(stretch: Stretch, start: int, stop: int, judge: Judge) -> list[Finding]:

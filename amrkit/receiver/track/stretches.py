@@ -1,6 +1,7 @@
 """What the tracker hands on: part of a track, with its samples and its bursts."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,11 +61,14 @@ class Stretch:
         centre, width = typical_band(self.track.boxes)
         return centre - width / 2, centre + width / 2
 
-    def powers(self) -> NDArray:
-        """Return the power in each interval, noise included."""
-        totals = np.r_[0, np.cumsum(self.energy, dtype=float)]
-        ends = np.rint(self.intervals * self.share).astype(np.intp).clip(0, len(self.energy))
-        return np.diff(totals[ends])[:, 0] / np.diff(ends)[:, 0].clip(1) * self.share
+    def powers(self, spans: NDArray[np.intp]) -> NDArray:
+        """Return the power between each pair of indices, noise included."""
+        ends = np.rint(spans * self.share).astype(np.intp).clip(0, len(self.energy))
+        return np.diff(self._totals[ends])[:, 0] / np.diff(ends)[:, 0].clip(1) * self.share
+
+    @cached_property
+    def _totals(self) -> NDArray[np.float64]:
+        return np.r_[0, np.cumsum(self.energy, dtype=float)]
 
     def band(self, start: int, stop: int) -> Band:
         """Return where the signal between two indices lies in the channel."""
