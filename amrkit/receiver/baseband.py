@@ -15,6 +15,7 @@ OVERSAMPLING = 4
 MAX_BASEBAND = 1 << 15
 _MIN_BASEBAND = 128
 _SKIRT = 0.35  # of its width, by which a signal may reach past each detected edge
+_FAINTEST_SIDEBANDS = 1e-3  # of the power: a carrier is taken to have at least this noise around it
 _BLOCK = 32  # bins among which one counts as a line
 
 
@@ -125,7 +126,11 @@ def extract(samples: Samples, band: Band) -> Baseband | None:
     ):
         room = 2 * min(centre - band.free[0], band.free[1] - centre)
         sidebands = _sidebands(
-            spectrum, first + top, int(np.clip(high - low, 8, 16)), noise * len(samples), room
+            spectrum,
+            first + top,
+            int(np.clip(high - low, 8, 16)),
+            max(noise, _FAINTEST_SIDEBANDS * strength / (room + TINY)) * len(samples),
+            room,
         )
         if 2 * sidebands > bandwidth:
             centre, bandwidth = (first + top) / size, 2 * sidebands
@@ -167,7 +172,7 @@ def _occupied_bandwidth(excess: NDArray, noise: float) -> tuple[int, int]:
 
 
 def _noise_beside(spectrum: NDArray, bins: NDArray, n_samples: int, band: Band) -> float:
-    """Return the noise density either side of `bins`, where that bears out the detector's."""
+    """Return the noise density either side of `bins`, if flat there, or else the detector's."""
     reach = max(len(bins), 1024)
     lowest, highest = (int(edge * len(spectrum)) for edge in band.free)
     flanks = np.r_[
@@ -176,8 +181,13 @@ def _noise_beside(spectrum: NDArray, bins: NDArray, n_samples: int, band: Band) 
     if len(flanks) < 8 * _BLOCK:
         return band.noise
     levels = pool(power(spectrum.take(flanks, mode="wrap")), _BLOCK) / n_samples
-    is_usual = (0.45 * band.noise < levels) & (levels < 1.9 * band.noise)
-    return float(levels[is_usual].mean()) if is_usual.mean() > 0.7 else band.noise
+    own = float(np.mean(power(spectrum.take(bins, mode="wrap")))) / n_samples
+    # The detector may have given the floor outside a passband, which its flanks then overrule.
+    for guess in band.noise, min(max(float(np.median(levels)), band.noise), own / 2):
+        is_usual = (0.45 * guess < levels) & (levels < 1.9 * guess)
+        if is_usual.mean() > 0.7:
+            return float(levels[is_usual].mean())
+    return band.noise
 
 
 def _is_carrier(excess: NDArray, top: int) -> bool:

@@ -160,7 +160,12 @@ def is_featureless(cyclic: CyclicFeatures) -> bool:
     """Return whether a signal passes for Gaussian noise: in its envelope, lines and echoes."""
     energy = cyclic.baseband.energy
     is_gaussian = abs(np.mean(energy * energy) - 2) < 0.03 + 16 / np.sqrt(len(energy))
-    return bool(is_gaussian and cyclic.rises[:9].max() < 4 and _strongest_echo(cyclic)[1] < 22)
+    return bool(is_gaussian and cyclic.rises[:9].max() < 4 and not has_prefix(cyclic))
+
+
+def has_prefix(cyclic: CyclicFeatures) -> bool:
+    """Return whether a signal repeats at some lag, as noise does about once in a million tries."""
+    return _strongest_echo(cyclic)[1] >= 22
 
 
 def _strongest_echo(cyclic: CyclicFeatures) -> tuple[int, float, float]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from amrkit.receiver.baseband import Baseband, Piece
+from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
 from amrkit.receiver.recognise.recogniser import Verdict
 from amrkit.receiver.track import bursts
 
@@ -13,6 +14,7 @@ SURE = 0.9
 """The confidence from which a name settles how a signal is cut and which reading stands."""
 SURE_DETECTION = 0.5
 """The detector's score from which a finding is reported even without a name."""
+_TWINS_NEPERS = 0.25, 0.7, 0.4  # between their lengths, powers and bandwidths
 _SHORTEST_CHANGE_CYCLES = 5000  # anything shorter is a preamble or a training sequence
 
 
@@ -125,3 +127,29 @@ def weight_of(piece: Piece, verdict: Verdict) -> float:
     """A name counts by its confidence and length; noise and no name count for less."""
     sureness = verdict.confidence if verdict.is_named else 0.2 + 0.1 * verdict.confidence
     return sureness * (piece.stop - piece.start)
+
+
+def named_alike(findings: list[Finding]) -> list[Finding]:
+    """Return one track's findings, the nameless taking the name of their many twins.
+
+    Twins have the same length, power and width, as a radar's pulses do. The confidence is the mean
+    that all of them gave the name.
+    """
+    names = np.array([finding.name for finding in findings])
+    sizes = np.log(
+        [(f.stop - f.start + 1, f.baseband.power, f.baseband.bandwidth) for f in findings]
+    )
+    out = list(findings)
+    for k in np.flatnonzero(names == UNKNOWN):
+        twins = np.flatnonzero(np.all(np.abs(sizes - sizes[k]) < _TWINS_NEPERS, axis=1))
+        named = [findings[t] for t in twins if names[t] not in (UNKNOWN, NOISE)]
+        if len(named) >= max(3, len(twins) / 3) and len({twin.name for twin in named}) == 1:
+            twin, piece = named[0], findings[k].readings[UNKNOWN][0]
+            rate = (
+                twin.verdict.rate and twin.verdict.rate * twin.baseband.rate / piece.baseband.rate
+            )
+            confidence = sum(each.verdict.confidence for each in named) / len(twins)
+            verdict = Verdict(twin.verdict.modulation, twin.verdict.family, confidence, rate)
+            votes = {twin.name: weight_of(piece, verdict)}
+            out[k] = replace(findings[k], readings={twin.name: (piece, verdict)}, votes=votes)
+    return out

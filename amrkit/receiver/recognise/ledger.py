@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amrkit.receiver.recognise.findings import SURE_DETECTION, Finding
-from amrkit.receiver.recognise.observation import NOISE
+from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
 from amrkit.receiver.track.follower import Pending
 from amrkit.receiver.track.stretches import Stretch
 from amrkit_core.dsp.spectra import TINY
@@ -17,6 +17,8 @@ _LIKELY_DETECTION, _CERTAIN_DETECTION = 0.25, 0.9
 _REMEMBERED = 4096  # extents, against which the late findings of slow tracks are judged
 _SLIVER = 0.05  # of a band: a slow track this narrow within it is not waited for
 _CLICK_CYCLES = 20
+_STOPBAND = 100  # how far a filter's sidelobes lie under its passband, at least
+_IN_STEP = 0.02  # of its length, within which a harmonic starts and stops with its cause
 _STRONG = 30  # SNR
 _SPLATTER, _SPLATTER_WIDTHS = 30, 1.5  # a skirt lies this far under its signal, and this near
 _PARTS = ("CW", "AM-SSB")  # what a carrier or a sideband of something else looks like
@@ -33,6 +35,7 @@ class Ledger:
         self._closed: list[Finding] = []
         self._reported = np.empty((0, 6))
         self._sure = np.empty((0, 6))
+        self._passband: Finding | None = None
 
     def unexplained(self, stretch: Stretch) -> Stretch:
         """Return a stretch without the bursts that would lose to a finding, whatever their name."""
@@ -50,6 +53,10 @@ class Ledger:
     def add(self, findings: Iterable[Finding]) -> None:
         """Take the next findings of any tracks."""
         for finding in findings:
+            if finding.name == NOISE and finding.baseband.snr > _STOPBAND:
+                self._passband = finding
+            if self._is_in_stopband(finding):
+                continue
             is_likely = finding.score > SURE_DETECTION or finding.name == "OFDM"
             if is_likely and finding.is_sure and is_signal(finding):
                 self._sure = np.vstack([self._sure, _extent(finding)])
@@ -60,6 +67,14 @@ class Ledger:
                 else:
                     self._closed.append(last)
             self._latest[finding.track] = finding
+
+    def _is_in_stopband(self, finding: Finding) -> bool:
+        """Return whether a noise-like finding is a sidelobe of the filter around louder noise."""
+        if not self._passband or (finding.name not in (UNKNOWN, "OFDM") and finding.is_sure):
+            return False
+        own, noise = finding.baseband, self._passband.baseband
+        is_during = self._passband.start < (finding.start + finding.stop) / 2 < self._passband.stop
+        return is_during and noise.power / noise.bandwidth > _STOPBAND * own.power / own.bandwidth
 
     def release(self, pending: dict[int, Pending], longest: float) -> list[Finding]:
         """Return the findings that are final, in order of their starts.
@@ -89,7 +104,10 @@ def is_signal(finding: Finding) -> bool:
     is_click = finding.cycles < _CLICK_CYCLES and not finding.verdict.is_named
     if finding.name == NOISE or is_click:
         return False
-    if finding.name in (*_LOOKALIKES, "OOK") and finding.is_sure:  # one tone of an FSK is keyed
+    is_plain = finding.verdict.is_named and finding.baseband.snr > _STRONG**3
+    if is_plain or (
+        finding.name in (*_LOOKALIKES, "OOK") and finding.is_sure
+    ):  # one tone of an FSK is keyed
         return finding.score > (
             _LIKELY_DETECTION if finding.baseband.snr > _STRONG else SURE_DETECTION
         )
@@ -142,12 +160,18 @@ def _is_explained(own: NDArray, others: NDArray) -> NDArray[np.bool_]:
 
 
 def _is_splatter(finding: Finding, own: NDArray, others: NDArray) -> bool:
-    """Return whether a finding is a far stronger one's key click, or doubtful and its skirt."""
+    """Return whether a finding is a far stronger one's key click, harmonic or skirt."""
     others = others[others[:, _POWER] > _SPLATTER * own[_POWER]]
     length = own[_STOP] - own[_START]
     if finding.cycles < _CLICK_CYCLES:
         return bool(np.any(np.abs(others[:, [_START, _STOP]] - own[_START] - length / 2) < length))
-    if finding.score > _CERTAIN_DETECTION or (
+    is_in_step = np.all(
+        np.abs(others[:, [_START, _STOP]] - own[[_START, _STOP]]) < _IN_STEP * length, axis=1
+    )
+    if finding.score < SURE_DETECTION and np.any(is_in_step & (others[:, _START] > 0)):
+        return True
+    is_clear = finding.verdict.is_named or finding.baseband.snr > _STRONG
+    if (finding.score > _CERTAIN_DETECTION and is_clear) or (
         finding.verdict.is_named and finding.name not in _LOOKALIKES
     ):
         return False

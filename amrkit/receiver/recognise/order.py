@@ -20,6 +20,7 @@ _OBLONG = Modulation.from_points("oblong", OBLONG_32QAM)
 _RIVALS = ("QPSK", "8PSK", "16QAM", "32QAM", "64QAM", "128QAM", "256QAM", "16APSK", "32APSK")
 _MAX_SYMBOLS = 4096
 _TAPS = 7
+_ALIGNED = 1000  # symbols that choose among a carrier's phases
 # Real symbols are not independent draws in Gaussian noise, so their likelihood is discounted.
 _WEIGHT, _MOST = 0.2, 5.0
 
@@ -31,6 +32,10 @@ def _lock(values: Samples, modulation: Modulation) -> tuple[Samples, float]:
     locked, frequency = lock_carrier(values * turn.conj(), order)
     assert modulation.points is not None
     upright = np.angle(np.sum(modulation.points**order)) / order
+    if "APSK" in modulation.name:  # its outer ring has more symmetry than the whole has
+        angles = upright + 2 * np.pi / order * np.arange(order // 4)
+        turned = locked[:_ALIGNED, None, None] * np.exp(1j * angles)[:, None]
+        upright = angles[power(turned - modulation.points).min(axis=2).sum(axis=0).argmin()]
     return locked * turn * np.complex64(np.exp(1j * upright)), frequency
 
 

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator
 
 from amrkit.receiver.baseband import Baseband, Piece
-from amrkit.receiver.recognise.features import is_featureless
+from amrkit.receiver.recognise.features import has_prefix, is_featureless
 from amrkit.receiver.recognise.observation import (
     FEATURE_NAMES,
     N_RATE_FEATURES,
@@ -39,7 +39,8 @@ SHIPPED_MODEL = Path(__file__).parents[1] / "model.amr"
 # Pairs that differ only by a filter before the modulator share their probability.
 _TWINS = {"2FSK": "GFSK", "GFSK": "2FSK", "MSK": "GMSK", "GMSK": "MSK"}
 _SURE_OF_NAME, _SURE_OF_FAMILY, _SURE_IF_UNUSUAL = 0.45, 0.6, 0.85
-_SHOWS_A_PREFIX = 2500  # baseband samples, from which OFDM must differ from filtered noise
+_NOISE_LIKE = 0.01  # the chance of noise from which OFDM, which looks like it, must show a prefix
+_PULSE_CYCLES, _CLEAR_PULSE = 8, 50  # duration times bandwidth, and SNR: no room for a strange code
 _NO_CLOCK = -2.5
 _MAYBE_NOISE, _MAYBE_UNKNOWN = 0.15, 0.2
 
@@ -146,16 +147,21 @@ class Recogniser(Stored, BaseEstimator):
         row = seen.features[None]
         chances = dict(zip(self.classes_.tolist(), self._chances(row)[0].tolist(), strict=True))
         distance = float(self.head_.unknown_score(self._embed(row))[0])
+        cycles = (piece.stop - piece.start) * piece.baseband.bandwidth
+        if cycles < _PULSE_CYCLES and piece.baseband.snr > _CLEAR_PULSE and "CW" in chances:
+            chances["CW"], distance = chances["CW"] + chances.pop(UNKNOWN, 0), 0.0
         if chances[NOISE] > 3 * _MAYBE_NOISE or (
             chances[NOISE] > _MAYBE_NOISE and is_featureless(seen.cyclic)
         ):
             verdict = Verdict(NOISE, confidence=chances[NOISE])
-        elif distance > self.head_.threshold_ or chances.get(UNKNOWN, 0) > _MAYBE_UNKNOWN:
+        elif distance > self.head_.threshold_ or chances.get(UNKNOWN, 0) > max(
+            _MAYBE_UNKNOWN, max(chances.values()) / 2
+        ):
             verdict = Verdict(UNKNOWN)
         else:
             verdict = self._name(seen, settle(chances, seen), distance > self.unusual_)
-        is_long = len(piece.baseband.samples) > _SHOWS_A_PREFIX
-        if verdict.modulation == "OFDM" and is_long and is_featureless(seen.cyclic):
+        is_doubtful = chances[NOISE] > _NOISE_LIKE or verdict.confidence < _SURE_IF_UNUSUAL
+        if verdict.modulation == "OFDM" and is_doubtful and not has_prefix(seen.cyclic):
             verdict = Verdict(NOISE if chances[NOISE] > _MAYBE_NOISE / 5 else UNKNOWN)
         if self.enrolled_ and verdict.modulation != NOISE:
             self._prefer_enrolled(verdict, self._traits(row))

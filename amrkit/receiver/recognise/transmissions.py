@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amrkit.receiver.baseband import MAX_BASEBAND, OVERSAMPLING, Piece, extract
-from amrkit.receiver.recognise.findings import SURE_DETECTION, Finding, weight_of
+from amrkit.receiver.recognise.findings import SURE_DETECTION, Finding, named_alike, weight_of
 from amrkit.receiver.recognise.observation import NOISE
 from amrkit.receiver.recognise.recogniser import Judge, same_name
 from amrkit.receiver.track import bursts
@@ -22,6 +22,7 @@ from amrkit_core.dsp.spectra import quantile
 _PULSE_CYCLES = 30  # duration times bandwidth, under which a burst holds no message of its own
 _TRAIN, _PACKET_CYCLES = 16, 300  # so many nameless bursts, each shorter than this, are one signal
 _IDLE_CYCLES = 100_000  # 5 ms of a 20 MHz carrier, which time division may leave empty
+_SCRAP_CYCLES = 2000
 _CLUTTER_RUN = 10
 _PAUSE_PULSES = 24  # the longest pause in an on-off code, in its shorter pulses
 _PAUSE_CHIPS = 40
@@ -67,9 +68,10 @@ def transmissions(stretch: Stretch, judge: Judge) -> list[Finding]:
 
 
 def _is_telling(finding: Finding) -> bool:
-    """Return whether a finding has a likely name, other than that of any short piece."""
+    """Return whether a finding has a likely name, other than that of any short piece of noise."""
     verdict = finding.verdict
-    return verdict.is_named and verdict.confidence > _LIKELY and finding.name != "CW"
+    is_scrap = finding.name == "CW" or (finding.name == "OFDM" and finding.cycles < _SCRAP_CYCLES)
+    return verdict.is_named and verdict.confidence > _LIKELY and not is_scrap
 
 
 def _is_noise(stretch: Stretch, judge: Judge) -> bool:
@@ -99,7 +101,7 @@ def _as_cut(stretch: Stretch, judge: Judge) -> list[Finding]:
             for found in _until_clutter(stretch, bursts.link(group, limit), name)
         ]
 
-    return _until_clutter(stretch, bursts.link(packets, pause), read_group)
+    return named_alike(_until_clutter(stretch, bursts.link(packets, pause), read_group))
 
 
 def _idle_carrier(stretch: Stretch, packets: NDArray[np.intp], name: Reader) -> list[Finding]:
@@ -161,12 +163,11 @@ def _pause_within(
     sample = name(*group[np.argsort(lengths)[len(group) // 2 if is_train else -1]].tolist())
     bandwidth = min([stretch.bandwidth, *(f.baseband.bandwidth * decimation for f in sample)])
     cycles = np.median(lengths) * bandwidth
-    if cycles < _PACKET_CYCLES and is_train and not any(map(_is_telling, sample)):
-        return pause
     if cycles >= _PULSE_CYCLES and any(f.is_sure and f.name not in _PAUSING for f in sample):
         return 0
     whole = name(int(group[0, 0]), int(group[-1, 1]))
-    if is_train and any(found.name == "OFDM" for found in whole):
+    is_nameless = cycles < _PACKET_CYCLES and not any(map(_is_telling, sample))
+    if is_train and any(f.name == "OFDM" or (is_nameless and f.name != "chirp") for f in whole):
         return pause
     limit = _own_pause(whole[0], pause * decimation) / decimation if whole else 0
     return limit or pause * (cycles < _PULSE_CYCLES)

@@ -24,7 +24,7 @@ _STRETCH = 1 << 16  # a channel's samples, from which they are handed on though 
 _LINE_WIDTH = 7  # bins, under which the detector does not resolve a signal
 _LINE_DECIMATION, _NARROWING = 64, 16  # of such a signal's channel: at first, and then further
 _MARGIN = 0.15  # of its width, either side of a box, in which a sweep's ends may lie
-_NEIGHBOUR = 0.5  # the score from which another track's box bounds this one's band
+_NEIGHBOUR = 0.5  # the score from which another track's box bounds a sure one's band
 
 
 class Pending(NamedTuple):
@@ -58,8 +58,11 @@ class Follower:
         """Take the boxes of the rows up to sample `stop`. Return what is ready, widest first."""
         for row in rows:
             self.tracks += extend(self.tracks, row)
-        sure = [box for track in self.tracks for box in track.boxes if box.score > _NEIGHBOUR]
-        neighbours = np.array(sure).reshape(-1, len(Box._fields))
+        boxes = np.reshape(
+            [box for track in self.tracks for box in track.boxes], (-1, len(Box._fields))
+        )
+        scores = boxes[:, Box._fields.index("score")]
+        sure, doubtful = boxes[scores > _NEIGHBOUR], boxes[scores >= PLATEAU_SCORE]
         ended = {t for t in self.tracks if is_last or stop - t.stop > t.patience}
         ready: list[Stretch] = []
         for track in self.tracks:
@@ -73,6 +76,7 @@ class Follower:
             if is_line and len(channel.samples) > _STRETCH:
                 _narrow_to_line(channel, track.boxes[-1].noise)
             if len(channel.samples) > (0 if track in ended else _STRETCH):
+                neighbours = sure if track.score > _NEIGHBOUR else doubtful
                 ready += _hand_on(track, channel, neighbours, dc, track in ended)
         self.tracks = [track for track in self.tracks if track not in ended]
         self._channels = {t: channel for t, channel in self._channels.items() if t not in ended}

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.signal import firwin, lfilter
 
 from amrkit.receiver import classify
 from simulate import generate
@@ -117,7 +118,10 @@ def test_a_slow_signal_in_a_fast_recording(rate):
 def test_a_tone(n_samples, noise):
     iq = tone(0.125, n_samples) + noise * compose([], n_samples, noise_dbfs=0, rng=0)
     (signal,) = classify(iq, 2e6)
-    assert (signal.modulation, signal.offset_hz) == ("CW", pytest.approx(250e3, abs=50))
+    assert (signal.modulation, signal.offset_hz) == (
+        "CW",
+        pytest.approx(250e3, abs=2e6 / n_samples),
+    )
     assert signal.n_samples == pytest.approx(n_samples, rel=0.01)
 
 
@@ -210,3 +214,18 @@ def test_a_burst_in_a_passband_is_measured_against_the_passbands_noise():
     (signal,) = classify(audio, 48_000)
     assert (signal.modulation, signal.n_samples) == ("BPSK", pytest.approx(50_000, rel=0.03))
     assert signal.snr_db == pytest.approx(14.3, abs=2)
+
+
+def test_steady_signals_on_a_floor_of_filtered_noise_are_measured_against_it():
+    sent = [Emission("QPSK", 0, 60_000, offset, 50, 14) for offset in (-0.08, 0.05)]
+    iq = low_pass(compose(sent, 60_000, rng=0), 0.15, 40) + compose(
+        [], 60_000, noise_dbfs=-70, rng=1
+    )
+    found = classify(iq)
+    assert sorted(signal.offset for signal in found) == pytest.approx([-0.08, 0.05], abs=0.005)
+    assert [signal.snr_db for signal in found] == pytest.approx([13.3, 13.3], abs=1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sidelobes_of_a_filter_are_not_signals(seed):
+    assert not classify(lfilter(firwin(81, 0.25), 1, compose([], 50_000, rng=seed)))

@@ -8,7 +8,6 @@ from amrkit.receiver.detect.plateaus import plateaus
 from amrkit_core.dsp.spectra import real_to_complex
 from simulate import generate
 from simulate.scenes import Emission, compose
-from simulate.scenes.transmission import low_pass
 
 
 def sure_boxes(iq):
@@ -40,16 +39,6 @@ def test_a_box_has_the_signals_band_and_the_noise_under_it(period):
         assert box.centre == pytest.approx(-0.2, abs=0.1 / period)
         assert box.width == pytest.approx(1.11 / period, rel=0.2)
         assert 10 * np.log10(box.noise) == pytest.approx(-30, abs=2)
-
-
-def test_signals_on_a_floor_of_filtered_noise_are_told_from_it():
-    sent = [Emission("QPSK", 0, 60_000, offset, 50, 14) for offset in (-0.08, 0.05)]
-    iq = low_pass(compose(sent, 60_000, rng=0), 0.15, 40) + compose(
-        [], 60_000, noise_dbfs=-70, rng=1
-    )
-    for row in sure_boxes(iq):
-        assert [box.centre for box in row] == pytest.approx([-0.08, 0.05], abs=0.005)
-        assert [10 * np.log10(box.noise) for box in row] == pytest.approx([-30, -30], abs=2)
 
 
 def test_overlapping_candidates_become_one_box_and_nested_ones_stay():
