@@ -19,6 +19,7 @@ _SLIVER = 0.05  # of a band: a slow track this narrow within it is not waited fo
 _CLICK_CYCLES = 20
 _STOPBAND = 100  # how far a filter's sidelobes lie under its passband, at least
 _IN_STEP = 0.02  # of its length, within which a harmonic starts and stops with its cause
+_EDGE = 4  # what is nameless, touches a signal and is this much weaker is its edge
 _STRONG = 30  # SNR
 _SPLATTER, _SPLATTER_WIDTHS = 30, 1.5  # a skirt lies this far under its signal, and this near
 _PARTS = ("CW", "AM-SSB")  # what a carrier or a sideband of something else looks like
@@ -101,7 +102,7 @@ class Ledger:
 
 def is_signal(finding: Finding) -> bool:
     """Return whether the detector vouches for a finding, or else the recogniser does."""
-    is_click = finding.cycles < _CLICK_CYCLES and not finding.verdict.is_named
+    is_click = _is_brief(finding) and not finding.verdict.is_named
     if finding.name == NOISE or is_click:
         return False
     is_plain = finding.verdict.is_named and finding.baseband.snr > _STRONG**3
@@ -112,6 +113,11 @@ def is_signal(finding: Finding) -> bool:
             _LIKELY_DETECTION if finding.baseband.snr > _STRONG else SURE_DETECTION
         )
     return finding.score > SURE_DETECTION or finding.is_sure
+
+
+def _is_brief(finding: Finding) -> bool:
+    """Return whether it is as short as its detected band allows."""
+    return (finding.stop - finding.start) * (finding.band[1] - finding.band[0]) < _CLICK_CYCLES
 
 
 def _is_contested(finding: Finding, pending: dict[int, Pending]) -> bool:
@@ -160,10 +166,14 @@ def _is_explained(own: NDArray, others: NDArray) -> NDArray[np.bool_]:
 
 
 def _is_splatter(finding: Finding, own: NDArray, others: NDArray) -> bool:
-    """Return whether a finding is a far stronger one's key click, harmonic or skirt."""
+    """Return whether a finding is a far stronger one's key click, harmonic, edge or skirt."""
+    during, shared = _overlaps(own, others)
+    is_edge = (during > 0.8) & (shared > 0) & (others[:, _POWER] > _EDGE * own[_POWER])
+    if is_edge.any() and not finding.verdict.family:
+        return True
     others = others[others[:, _POWER] > _SPLATTER * own[_POWER]]
     length = own[_STOP] - own[_START]
-    if finding.cycles < _CLICK_CYCLES:
+    if _is_brief(finding):
         return bool(np.any(np.abs(others[:, [_START, _STOP]] - own[_START] - length / 2) < length))
     is_in_step = np.all(
         np.abs(others[:, [_START, _STOP]] - own[[_START, _STOP]]) < _IN_STEP * length, axis=1

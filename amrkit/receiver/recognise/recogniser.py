@@ -22,7 +22,7 @@ from amrkit.receiver.recognise.observation import (
     Observation,
     observe,
 )
-from amrkit.receiver.recognise.order import constellation_of, settle
+from amrkit.receiver.recognise.order import constellation_of, settle, settle_plain
 from amrkit.receiver.recognise.ranker import RateRanker
 from amrkit.receiver.recognise.symbol_spaced import constellation_chances
 from amrkit_core.dsp.spectra import Samples
@@ -40,7 +40,6 @@ SHIPPED_MODEL = Path(__file__).parents[1] / "model.amr"
 _TWINS = {"2FSK": "GFSK", "GFSK": "2FSK", "MSK": "GMSK", "GMSK": "MSK"}
 _SURE_OF_NAME, _SURE_OF_FAMILY, _SURE_IF_UNUSUAL = 0.45, 0.6, 0.85
 _NOISE_LIKE = 0.01  # the chance of noise from which OFDM, which looks like it, must show a prefix
-_PULSE_CYCLES, _CLEAR_PULSE = 8, 50  # duration times bandwidth, and SNR: no room for a strange code
 _NO_CLOCK = -2.5
 _MAYBE_NOISE, _MAYBE_UNKNOWN = 0.15, 0.2
 
@@ -147,9 +146,8 @@ class Recogniser(Stored, BaseEstimator):
         row = seen.features[None]
         chances = dict(zip(self.classes_.tolist(), self._chances(row)[0].tolist(), strict=True))
         distance = float(self.head_.unknown_score(self._embed(row))[0])
-        cycles = (piece.stop - piece.start) * piece.baseband.bandwidth
-        if cycles < _PULSE_CYCLES and piece.baseband.snr > _CLEAR_PULSE and "CW" in chances:
-            chances["CW"], distance = chances["CW"] + chances.pop(UNKNOWN, 0), 0.0
+        if "CW" in chances and (as_carrier := settle_plain(chances, piece)):
+            chances, distance = as_carrier, 0.0
         if chances[NOISE] > 3 * _MAYBE_NOISE or (
             chances[NOISE] > _MAYBE_NOISE and is_featureless(seen.cyclic)
         ):

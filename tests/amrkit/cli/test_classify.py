@@ -76,6 +76,9 @@ def test_every_format_gives_the_same_answer(classify, levels, monkeypatch):
 
     assert status == 0
     assert set(found) == {*names, "-"} - {"b.sigmf-data"}
+    for line in found["-"]:  # a pipe has the clock's time
+        assert line["time"].endswith("Z")
+        line["time"] = None
     assert all(signals == found["a.cu8"] for signals in found.values())
     qpsk, fsk = sorted(found["a.cu8"], key=lambda line: line["start_sample"])
     assert (qpsk["modulation"], fsk["modulation"]) == ("QPSK", "2FSK")
@@ -89,9 +92,9 @@ def test_gain_changes_only_the_power(classify, levels, gain_db):
     found = by_file(classify("--json", "a.cu8", "b.cf32")[1])
     for plain, scaled in zip(found["a.cu8"], found["b.cf32"], strict=True):
         assert scaled.pop("power_dbfs") - plain.pop("power_dbfs") == pytest.approx(gain_db, abs=0.1)
-        for key in "offset_hz", "bandwidth_hz", "symbol_rate_hz":
+        for key in "offset_hz", "bandwidth_hz", "symbol_rate_hz", "start_s", "duration_s":
             assert plain.pop(key) is scaled.pop(key) is None
-        for key in "modulation", "family":
+        for key in "modulation", "family", "frequency_hz", "time":
             assert plain.pop(key) == scaled.pop(key)
         assert scaled == pytest.approx(plain, rel=0.02)
 

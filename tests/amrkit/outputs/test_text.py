@@ -17,6 +17,7 @@ def test_json_has_exactly_the_documented_fields_and_is_strict(make_signal):
         **{"file": "\x1b[2J\n\udcff", "start_sample": 100, "n_samples": 200, "offset_hz": 1e5},
         **{"bandwidth_hz": 2e4, "power_dbfs": -20, "snr_db": None, "modulation": "QPSK"},
         **{"family": "PSK", "confidence": 0.9, "samples_per_symbol": 80, "symbol_rate_hz": None},
+        **{"emitter": 1, "frequency_hz": None, "start_s": None, "duration_s": None, "time": None},
     }
 
 

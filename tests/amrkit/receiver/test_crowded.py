@@ -229,3 +229,8 @@ def test_steady_signals_on_a_floor_of_filtered_noise_are_measured_against_it():
 @pytest.mark.parametrize("seed", range(3))
 def test_the_sidelobes_of_a_filter_are_not_signals(seed):
     assert not classify(lfilter(firwin(81, 0.25), 1, compose([], 50_000, rng=seed)))
+
+
+def test_a_carrier_beside_a_stronger_burst_is_no_key_click():
+    iq = compose([Emission("QPSK", 50_000, 100_000, -0.2, 10, 40)], 200_000, rng=0)
+    assert names(classify(iq + 0.01 * tone(0.25, 200_000))) == ["CW", "QPSK"]
