@@ -160,10 +160,14 @@ def _pause_within(
     """Return the longest gap in a group of bursts that does not end a transmission."""
     lengths, decimation = group[:, 1] - group[:, 0], stretch.channel.decimation
     is_train = len(group) >= _TRAIN
-    sample = name(*group[np.argsort(lengths)[len(group) // 2 if is_train else -1]].tolist())
+    ranks = np.array([1, 2, 3]) * len(group) // 4 if is_train else [-1]
+    sample = [found for ends in group[np.argsort(lengths)[ranks]].tolist() for found in name(*ends)]
     bandwidth = min([stretch.bandwidth, *(f.baseband.bandwidth * decimation for f in sample)])
     cycles = np.median(lengths) * bandwidth
-    if cycles >= _PULSE_CYCLES and any(f.is_sure and f.name not in _PAUSING for f in sample):
+    packets = [f for f in sample if f.is_sure and f.name not in _PAUSING]
+    if cycles >= _PULSE_CYCLES and any(
+        f.name != "OFDM" or f.cycles > _PACKET_CYCLES for f in packets
+    ):
         return 0
     whole = name(int(group[0, 0]), int(group[-1, 1]))
     is_nameless = cycles < _PACKET_CYCLES and not any(map(_is_telling, sample))
@@ -223,6 +227,7 @@ def _read(
     if piece.baseband.bandwidth > _WHOLE_BAND:
         piece.samples = channel.samples[start:stop] + np.complex64(stretch.dc)
     verdict = judge(piece)
+    piece.baseband = replace(piece.baseband)  # without the transforms that judging it cached
     name = same_name(verdict.modulation)
     middle = sum(baseband.occupied) / 2 + verdict.carrier_shift(baseband)
     tunings = sorted(channel.frequency_at(np.array(times[2:])) + middle / channel.decimation)

@@ -21,6 +21,7 @@ from amrkit.receiver.track.stretches import Stretch
 from amrkit.receiver.track.tracks import Track, extend
 
 _STRETCH = 1 << 16  # a channel's samples, from which they are handed on though it goes on
+_ALL_STRETCHES = 1 << 23  # of all channels together, which bounds the memory
 _LINE_WIDTH = 7  # bins, under which the detector does not resolve a signal
 _LINE_DECIMATION, _NARROWING = 64, 16  # of such a signal's channel: at first, and then further
 _MARGIN = 0.15  # of its width, either side of a box, in which a sweep's ends may lie
@@ -65,6 +66,7 @@ class Follower:
         sure, doubtful = boxes[scores > _NEIGHBOUR], boxes[scores >= PLATEAU_SCORE]
         ended = {t for t in self.tracks if is_last or stop - t.stop > t.patience}
         ready: list[Stretch] = []
+        full = min(_STRETCH, _ALL_STRETCHES // max(len(self.tracks), 1))
         for track in self.tracks:
             if track.score < PLATEAU_SCORE:
                 track.forget_before(spectra.origin)
@@ -73,9 +75,9 @@ class Follower:
             is_line = (
                 channel.decimation == _LINE_DECIMATION and track.width * self._n_bins < _LINE_WIDTH
             )
-            if is_line and len(channel.samples) > _STRETCH:
+            if is_line and len(channel.samples) > full:
                 _narrow_to_line(channel, track.boxes[-1].noise)
-            if len(channel.samples) > (0 if track in ended else _STRETCH):
+            if len(channel.samples) > (0 if track in ended else full):
                 neighbours = sure if track.score > _NEIGHBOUR else doubtful
                 ready += _hand_on(track, channel, neighbours, dc, track in ended)
         self.tracks = [track for track in self.tracks if track not in ended]
@@ -133,7 +135,7 @@ def _hand_on(
         if not has_ended and len(intervals):
             last = bursts.across_fades(intervals, width)[-1]
             fade = int(bursts.fade_limit(0, width))
-            if last[1] > used - fade and last[0] > used - _STRETCH // 2:
+            if last[1] > used - fade and last[0] > used - min(_STRETCH // 2, used * 3 // 4):
                 used, intervals = (
                     max(last[0] - fade // 2, 0),
                     intervals[intervals[:, 0] < last[0]],
