@@ -32,8 +32,8 @@ def _plateaus(level: NDArray) -> NDArray:
         reach = high - low
         below, above = level[max(low - reach, 0) : low][::-1], level[high : high + reach]
         if max(below.min(), above.min()) < top - _VALLEY_DB:
-            low -= np.argmax(below < top - _VALLEY_DB)
-            high += np.argmax(above < top - _VALLEY_DB)
+            low -= int(np.argmax(below < top - _VALLEY_DB))
+            high += int(np.argmax(above < top - _VALLEY_DB))
             floor = np.float64(min(below.min(), above.min()))
             found[count] = (low + high - 1) / 2, float(high - low), floor
             count += 1

@@ -47,7 +47,7 @@ def transmissions(stretch: Stretch, judge: Judge) -> list[Finding]:
     if not found or not (layers := stretch.layers()):
         return found
     has_floor = layers[0].noise > _FLOOR_RISE * stretch.noise
-    if any(_is_telling(finding) for finding in found):
+    if any(finding.is_sure or _is_telling(finding) for finding in found):
         return _as_cut(layers[0], judge) if has_floor and _is_noise(layers[1], judge) else found
     above, below = (list(filter(_is_telling, _as_cut(layer, judge))) for layer in layers)
     if has_floor and bool(above) != bool(below):
@@ -164,10 +164,7 @@ def _pause_within(
     sample = [found for ends in group[np.argsort(lengths)[ranks]].tolist() for found in name(*ends)]
     bandwidth = min([stretch.bandwidth, *(f.baseband.bandwidth * decimation for f in sample)])
     cycles = np.median(lengths) * bandwidth
-    packets = [f for f in sample if f.is_sure and f.name not in _PAUSING]
-    if cycles >= _PULSE_CYCLES and any(
-        f.name != "OFDM" or f.cycles > _PACKET_CYCLES for f in packets
-    ):
+    if cycles >= _PULSE_CYCLES and any(f.is_sure and f.name not in _PAUSING for f in sample):
         return 0
     whole = name(int(group[0, 0]), int(group[-1, 1]))
     is_nameless = cycles < _PACKET_CYCLES and not any(map(_is_telling, sample))

@@ -234,3 +234,12 @@ def test_the_sidelobes_of_a_filter_are_not_signals(seed):
 def test_a_carrier_beside_a_stronger_burst_is_no_key_click():
     iq = compose([Emission("QPSK", 50_000, 100_000, -0.2, 10, 40)], 200_000, rng=0)
     assert names(classify(iq + 0.01 * tone(0.25, 200_000))) == ["CW", "QPSK"]
+
+
+def test_short_ofdm_packets_in_quick_succession_are_a_row_each():
+    lengths = np.resize([2700, 1100], 20)
+    starts = 500 + np.cumsum(lengths + 300) - lengths
+    sent = [Emission("OFDM", k, n, 0.05, 2, 30) for k, n in zip(starts, lengths, strict=True)]
+    found = classify(compose(sent, 46_000, rng=0))
+    assert names(found) in (["OFDM"] * 19, ["OFDM"] * 20)  # so few symbols can pass for noise
+    assert all(np.abs(starts - signal.start_sample).min() < 30 for signal in found)
