@@ -34,11 +34,13 @@ def on_intervals(energy: NDArray[np.float32], noise: float) -> tuple[NDArray[np.
     pauses = float(quantile(heard, _LOW_QUANTILE)) / _ITS_BIAS if len(heard) else 0
     floor = max(noise, min(pauses, np.sqrt(noise * level) / 2), _DYNAMIC_RANGE * level, TINY)
     is_on = _likeliest_states(energy, floor, np.clip(level / floor - 1, *_DESIGN_SNR))
+    _trim(energy, floor, runs(is_on), is_on)
     off = energy[~is_on & (energy > _SILENT**3 * noise)]
     between = float(np.median(off)) / np.log(2) if len(off) > 16 * _AVERAGED else 0
-    _trim(energy, floor, runs(is_on), is_on)
     intervals = _across_slow_fades(runs(is_on), energy, level, floor)
-    return intervals, between if 0.4 * noise < between < 4 * noise else noise
+    # Far more than was guessed is a passband's noise, where the guess was the floor outside it.
+    is_noise = 0.4 * noise < between < 4 * noise or between > 1000 * noise
+    return intervals, between if is_noise else noise
 
 
 def _across_slow_fades(

@@ -243,3 +243,10 @@ def test_short_ofdm_packets_in_quick_succession_are_a_row_each():
     found = classify(compose(sent, 46_000, rng=0))
     assert names(found) in (["OFDM"] * 19, ["OFDM"] * 20)  # so few symbols can pass for noise
     assert all(np.abs(starts - signal.start_sample).min() < 30 for signal in found)
+
+
+def test_a_hopper_that_repeats_a_channel_or_skips_a_hop_is_still_one():
+    offsets = [0.3, -0.1, 0.2, -0.3, 0.1, 0.1, -0.2, 0.3, 0.3, 0.3, -0.4, 0.2]
+    starts = 2000 + 12_000 * np.r_[:7, 13:18]
+    sent = [Emission("GFSK", k, 12_000, f, 40, 25) for k, f in zip(starts, offsets, strict=True)]
+    assert {signal.emitter for signal in classify(compose(sent, 220_000, rng=0))} == {1}

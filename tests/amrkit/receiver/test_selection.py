@@ -113,3 +113,11 @@ def test_annotating_a_part_keeps_the_annotations_of_the_rest(iq, tmp_path, capsy
     assert json.loads(capsys.readouterr().out)["modulation"] == "8PSK"
     annotations = json.loads(path.with_suffix(".sigmf-meta").read_text())["annotations"]
     assert [item["core:label"] for item in annotations] == ["QPSK", "8PSK", "BPSK"]
+
+
+def test_a_band_that_a_burst_fills_gives_its_true_snr():
+    iq = compose(
+        [Emission("OOK", 400_000, 40_000, 0.1, 100, 35, {"pulse": "rect"})], 1_200_000, rng=0
+    )
+    (signal,) = classify(iq, 1, band=(0.075, 0.117))
+    assert signal.snr_db == pytest.approx(35 - 10 * np.log10(100 * signal.bandwidth), abs=2)
