@@ -6,8 +6,7 @@ from collections import Counter
 import numpy as np
 
 from amrkit.receiver import classify
-from amrkit.receiver.recognise.recogniser import same_name
-from amrkit.receiver.signals import Signal
+from amrkit.receiver.signals import Signal, same_name
 from simulate.modulations import MODULATIONS
 from simulate.scenes import Truth, compose, crowded_scene
 

@@ -6,6 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+TWINS = {"2FSK": "GFSK", "GFSK": "2FSK", "MSK": "GMSK", "GMSK": "MSK"}
+"""Pairs that differ only by a filter before the modulator, and share their probability."""
+
+
+def same_name(modulation: str) -> str:
+    """Return one name for two that differ only by a filter before the modulator."""
+    return min(modulation, TWINS.get(modulation, modulation))
+
 
 @dataclass(eq=False)
 class Signal:

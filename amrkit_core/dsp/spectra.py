@@ -67,12 +67,6 @@ def peak_position(spectrum: NDArray, index: NDArray | int) -> NDArray:
     return index + np.clip(0.5 * (right - left) / (2 * middle - left - right + TINY), -0.5, 0.5)
 
 
-def fast_length(n: int) -> int:
-    """Return the largest length up to `n` of the form (8 to 16) times a power of two."""
-    shift = max(0, n.bit_length() - 4)
-    return {11: 10, 13: 12}.get(n >> shift, n >> shift) << shift
-
-
 @lru_cache(maxsize=32)
 def _window(size: int) -> NDArray[np.complex64]:
     """Return a Hann window that gives power densities and puts 0 Hz in the middle."""

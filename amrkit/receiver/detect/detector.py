@@ -27,6 +27,8 @@ from amrkit_core.kernels import kernel
 SHIPPED_DETECTOR = Path(__file__).with_name("detector.onnx")
 LEAST_SCORE = 0.15
 """The probability from which a box is kept, to be judged with the rest of its track."""
+SURE_DETECTION = 0.5
+"""The score from which a box is taken for a signal, even without a name."""
 PLATEAU_SCORE = 0.24
 """Given to a plateau: it is looked at, and reported only if it is surely named."""
 _SAME_BOX = 0.4  # intersection over union
@@ -88,9 +90,9 @@ def detect(
         centroids = _centroids(density, boxes) / n_bins - 0.5
         boxes[:, :2] = boxes[:, :2] / n_bins - [0.5, 0]
         found.append([Box(*edges[row : row + 2], *box) for box in np.c_[boxes, centroids].tolist()])
-    if max((box.score for row in found for box in row), default=0) < 0.5 and fills_the_band(
-        samples
-    ):
+    if max(
+        (box.score for row in found for box in row), default=0
+    ) < SURE_DETECTION and fills_the_band(samples):
         noise = float(np.mean(rows.density)) / _UNSEEN_SNR
         for in_row, (start, stop) in zip(found, pairwise(edges), strict=True):
             in_row.append(Box(start, stop, 0.0, 1.0, _UNSEEN_SCORE, noise, 0.0))

@@ -12,7 +12,8 @@ from amrkit.receiver.recognise.cyclic import delay_product
 from amrkit.receiver.recognise.features import histogram
 from amrkit.receiver.recognise.findings import SURE
 from amrkit.receiver.recognise.order import constellation_of
-from amrkit.receiver.recognise.recogniser import Judge, Verdict, same_name
+from amrkit.receiver.recognise.recogniser import Judge, Verdict
+from amrkit.receiver.signals import same_name
 from amrkit_core.dsp.spectra import TINY, decibels, pool, power, smooth
 from simulate.modulations import MODULATIONS
 

@@ -12,8 +12,6 @@ from amrkit.receiver.track import bursts
 
 SURE = 0.9
 """The confidence from which a name settles how a signal is cut and which reading stands."""
-SURE_DETECTION = 0.5
-"""The detector's score from which a finding is reported even without a name."""
 _TWINS_NEPERS = 0.25, 0.7, 0.4  # between their lengths, powers and bandwidths
 _SHORTEST_CHANGE_CYCLES = 5000  # anything shorter is a preamble or a training sequence
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from amrkit.receiver.recognise.findings import SURE_DETECTION, Finding
+from amrkit.receiver.detect.detector import SURE_DETECTION
+from amrkit.receiver.recognise.findings import Finding
 from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
 from amrkit.receiver.track.follower import Pending
 from amrkit.receiver.track.stretches import Stretch
@@ -106,9 +107,8 @@ def is_signal(finding: Finding) -> bool:
     if finding.name == NOISE or is_click:
         return False
     is_plain = finding.verdict.is_named and finding.baseband.snr > _STRONG**3
-    if is_plain or (
-        finding.name in (*_LOOKALIKES, "OOK") and finding.is_sure
-    ):  # one tone of an FSK is keyed
+    is_lookalike = finding.name in (*_LOOKALIKES, "OOK")  # one tone of an FSK is keyed
+    if is_plain or (is_lookalike and finding.is_sure):
         return finding.score > (
             _LIKELY_DETECTION if finding.baseband.snr > _STRONG else SURE_DETECTION
         )
@@ -171,7 +171,8 @@ def _is_splatter(finding: Finding, own: NDArray, others: NDArray) -> bool:
     is_edge = (during > 0.8) & (shared > 0) & (others[:, _POWER] > _EDGE * own[_POWER])
     if is_edge.any() and not finding.verdict.family:
         return True
-    others = others[others[:, _POWER] > _SPLATTER * own[_POWER]]
+    is_stronger = others[:, _POWER] > _SPLATTER * own[_POWER]
+    others, during = others[is_stronger], during[is_stronger]
     length = own[_STOP] - own[_START]
     if _is_brief(finding):
         return bool(np.any(np.abs(others[:, [_START, _STOP]] - own[_START] - length / 2) < length))
@@ -187,7 +188,7 @@ def _is_splatter(finding: Finding, own: NDArray, others: NDArray) -> bool:
         return False
     apart = np.maximum(others[:, _LOW] - own[_HIGH], own[_LOW] - others[:, _HIGH])
     is_near = apart < _SPLATTER_WIDTHS * (others[:, _HIGH] - others[:, _LOW])
-    return bool(np.any((_overlaps(own, others)[0] > 0.8) & is_near))
+    return bool(np.any((during > 0.8) & is_near))
 
 
 def _best_readings(findings: list[Finding], settled: NDArray) -> Iterator[Finding]:

@@ -25,6 +25,7 @@ from amrkit.receiver.recognise.observation import (
 from amrkit.receiver.recognise.order import constellation_of, settle, settle_plain
 from amrkit.receiver.recognise.ranker import RateRanker
 from amrkit.receiver.recognise.symbol_spaced import constellation_chances
+from amrkit.receiver.signals import TWINS
 from amrkit_core.dsp.spectra import Samples
 from amrkit_core.labels import hold_out
 from amrkit_core.state import CLASSES, Each, Stored
@@ -36,8 +37,6 @@ from simulate.modulations import MODULATIONS
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "model.amr"
 
-# Pairs that differ only by a filter before the modulator share their probability.
-_TWINS = {"2FSK": "GFSK", "GFSK": "2FSK", "MSK": "GMSK", "GMSK": "MSK"}
 _SURE_OF_NAME, _SURE_OF_FAMILY, _SURE_IF_UNUSUAL = 0.45, 0.6, 0.85
 _NOISE_LIKE = 0.01  # the chance of noise from which OFDM, which looks like it, must show a prefix
 _NO_CLOCK = -2.5
@@ -67,11 +66,6 @@ class Verdict:
 
 
 Judge = Callable[[Piece], Verdict]
-
-
-def same_name(modulation: str) -> str:
-    """Return one name for two that differ only by a filter before the modulator."""
-    return min(modulation, _TWINS.get(modulation, modulation))
 
 
 class Recogniser(Stored, BaseEstimator):
@@ -219,7 +213,7 @@ class Recogniser(Stored, BaseEstimator):
     def _name(self, seen: Observation, chances: dict[str, float], is_unusual: bool) -> Verdict:
         """Return the most specific answer that is likely enough."""
         names = [name for name in chances if name in MODULATIONS]
-        pooled = {name: chances[name] + chances.get(_TWINS.get(name, ""), 0) for name in names}
+        pooled = {name: chances[name] + chances.get(TWINS.get(name, ""), 0) for name in names}
         best = max(names, key=lambda name: (pooled[name], chances[name]))
         modulation = MODULATIONS[best]
         kin = sum(chances[name] for name in names if MODULATIONS[name].family == modulation.family)

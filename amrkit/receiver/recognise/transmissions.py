@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amrkit.receiver.baseband import MAX_BASEBAND, OVERSAMPLING, Piece, extract
-from amrkit.receiver.recognise.findings import SURE_DETECTION, Finding, named_alike, weight_of
+from amrkit.receiver.detect.detector import SURE_DETECTION
+from amrkit.receiver.recognise.findings import Finding, named_alike, weight_of
 from amrkit.receiver.recognise.observation import NOISE
-from amrkit.receiver.recognise.recogniser import Judge, same_name
+from amrkit.receiver.recognise.recogniser import Judge
+from amrkit.receiver.signals import same_name
 from amrkit.receiver.track import bursts
 from amrkit.receiver.track.stretches import Stretch
 from amrkit_core.dsp.spectra import quantile

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from amrkit.receiver.signals import Signal
+from amrkit.receiver.signals import Signal, same_name
 
 _REMEMBERED = 4096  # emitters; those not heard for longest are forgotten
 _FADING_DB, _HOP_DB = 10, 4  # by which its power may change: on one frequency, and between hops
@@ -81,7 +81,7 @@ def _is_alike(a: Signal, b: Signal) -> bool:
     if "unknown" in (a.modulation, b.modulation):
         is_same_kind = a.family == b.family or None in (a.family, b.family)
         return is_same_kind and wide < 1.5 * narrow
-    if a.modulation.lstrip("G2") != b.modulation.lstrip("G2"):  # GFSK and 2FSK, GMSK and MSK
+    if same_name(a.modulation) != same_name(b.modulation):
         return False
     if a.samples_per_symbol and b.samples_per_symbol:
         two_symbols = 2 * a.samples_per_symbol / max(a.n_samples, 1)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amrkit.receiver.channelise import PASSBAND, Channel, RowSpectra
-from amrkit.receiver.detect.detector import PLATEAU_SCORE, Box
+from amrkit.receiver.detect.detector import PLATEAU_SCORE, SURE_DETECTION, Box
 from amrkit.receiver.track import bursts
 from amrkit.receiver.track.bands import (
     band_energy,
@@ -25,7 +25,6 @@ _ALL_STRETCHES = 1 << 23  # of all channels together, which bounds the memory
 _LINE_WIDTH = 7  # bins, under which the detector does not resolve a signal
 _LINE_DECIMATION, _NARROWING = 64, 16  # of such a signal's channel: at first, and then further
 _MARGIN = 0.15  # of its width, either side of a box, in which a sweep's ends may lie
-_NEIGHBOUR = 0.5  # the score from which another track's box bounds a sure one's band
 
 
 class Pending(NamedTuple):
@@ -63,7 +62,7 @@ class Follower:
             [box for track in self.tracks for box in track.boxes], (-1, len(Box._fields))
         )
         scores = boxes[:, Box._fields.index("score")]
-        sure, doubtful = boxes[scores > _NEIGHBOUR], boxes[scores >= PLATEAU_SCORE]
+        sure, doubtful = boxes[scores > SURE_DETECTION], boxes[scores >= PLATEAU_SCORE]
         ended = {t for t in self.tracks if is_last or stop - t.stop > t.patience}
         ready: list[Stretch] = []
         full = min(_STRETCH, _ALL_STRETCHES // max(len(self.tracks), 1))
@@ -78,7 +77,7 @@ class Follower:
             if is_line and len(channel.samples) > full:
                 _narrow_to_line(channel, track.boxes[-1].noise)
             if len(channel.samples) > (0 if track in ended else full):
-                neighbours = sure if track.score > _NEIGHBOUR else doubtful
+                neighbours = sure if track.score > SURE_DETECTION else doubtful
                 ready += _hand_on(track, channel, neighbours, dc, track in ended)
         self.tracks = [track for track in self.tracks if track not in ended]
         self._channels = {t: channel for t, channel in self._channels.items() if t not in ended}

@@ -6,14 +6,13 @@ from itertools import count
 
 import numpy as np
 
-from amrkit.receiver.detect.detector import Box
+from amrkit.receiver.detect.detector import SURE_DETECTION, Box
 
 _SAME_TRACK = 0.35  # intersection over union
 _PAUSE_CYCLES = 3000  # of its bandwidth, which a track outlasts: a second of speech
 _PAUSE_ROWS = 2, 48  # but at least and at most
 _SLACK_CYCLES = 48  # in a row, by which a line may move: three bins
 _MEMORY = 16  # boxes that give a track's place and drift
-_SURE = 0.5
 _CENTRAL = 0.12  # of its width
 
 
@@ -67,7 +66,7 @@ class Track:
         is_central = (
             abs(box.centre - self.centre) < _CENTRAL * self.width and box.width < self.width
         )
-        return is_central and min(self.score, box.score) > _SURE
+        return is_central and min(self.score, box.score) > SURE_DETECTION
 
     def during(self, start: float, stop: float) -> list[Box]:
         """Return its boxes in the rows that these samples touch."""
@@ -81,7 +80,7 @@ class Track:
         more than a tenth of its width.
         """
         boxes = self.boxes[-max(_MEMORY, len(self.during(since, np.inf))) :]
-        least = min(_SURE, 0.8 * float(np.median([box.score for box in boxes])))
+        least = min(SURE_DETECTION, 0.8 * float(np.median([box.score for box in boxes])))
         boxes = [box for box in boxes if box.score > least]
         if len(boxes) < 4:
             return None
@@ -136,7 +135,7 @@ def extend(tracks: list[Track], row: list[Box]) -> list[Track]:
         if t not in taken_tracks and waiting[t].has_carrier(row[b]):
             track, box = waiting[t], row[b]
             track.boxes.append(
-                box._replace(centre=track.centre, width=track.width, score=box.score * _SURE)
+                box._replace(centre=track.centre, width=track.width, score=box.score / 2)
             )
             taken_tracks.add(t)
     return [Track([box]) for b, box in enumerate(row) if b not in taken_boxes]
