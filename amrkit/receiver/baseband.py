@@ -16,6 +16,7 @@ MAX_BASEBAND = 1 << 15
 _MIN_BASEBAND = 128
 _SKIRT = 0.35  # of its width, by which a signal may reach past each detected edge
 _FAINTEST_SIDEBANDS = 1e-3  # of the power: a carrier is taken to have at least this noise around it
+_LINE, _DOMINANT = 12, 0.75  # bins either side of a carrier, and its share of the power
 _BLOCK = 32  # bins among which one counts as a line
 
 
@@ -251,8 +252,22 @@ def _occupied(excess: NDArray, noise: float) -> tuple[int, int]:
     if rest.sum() > max(6 * noise * np.sqrt(len(rest)), 0.002 * excess.sum()):
         low, high = span(excess, 0.9)
         wide = span(rest, 0.96 if rest.sum() > 0.7 * excess.sum() else 0.92)
-        return min(low, wide[0]), max(high, wide[1])
+        low, high = min(low, wide[0]), max(high, wide[1])
+    top = int(np.argmax(excess))
+    if reach := _tone_reach(excess - rest, top, excess.sum()):
+        return max(min(low, top - reach), 0), min(max(high, top + reach + 1), len(excess))
     return low, high
+
+
+def _tone_reach(lines: NDArray, carrier: int, total: float) -> int:
+    """Return the bins from a dominant carrier to the pairs of `lines` that a tone on it makes."""
+    reach, is_line = min(carrier, len(lines) - 1 - carrier), lines > 0
+    if reach <= _LINE or lines[carrier - _LINE : carrier + _LINE + 1].sum() < _DOMINANT * total:
+        return 0
+    heights = smooth(lines * is_line, 3) * 3
+    pairs = np.minimum(heights[carrier:][: reach + 1], heights[carrier::-1][: reach + 1])
+    pairs[:_LINE] = 0
+    return span(pairs, 0.8)[1] if pairs.max() > _FAINTEST_SIDEBANDS * total else 0
 
 
 class Surroundings(NamedTuple):

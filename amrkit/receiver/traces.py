@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from amrkit.receiver.recognise.cyclic import delay_product
 from amrkit.receiver.signals import Signal
-from amrkit_core.dsp.spectra import TINY, power, smooth
+from amrkit_core.dsp.spectra import TINY, delay_product, power, smooth
 from amrkit_core.dsp.timing import interpolate, symbol_times
 
 _MOST_POINTS, _EYES, _SHOWN_SYMBOLS = 3000, 150, 64

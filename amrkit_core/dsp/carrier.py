@@ -1,5 +1,7 @@
 """Carrier recovery by the M-th power of the symbols (Viterbi and Viterbi, 1983)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
@@ -8,13 +10,14 @@ from amrkit_core.dsp.oscillator import phasor
 from amrkit_core.dsp.spectra import TINY, Samples, peak_position, power, smooth
 
 
-def harmonic(values: Samples, order: int) -> Samples:
-    """Return the symbols with their phases multiplied by `order`, the outer ones weighing most."""
-    energy = np.minimum(power(values), 4)
-    angle = np.angle(values) * np.float32(order)
-    out = np.empty_like(values)
-    weight = np.sqrt(energy) if order == 1 else energy if order == 2 else energy**2
-    out.real, out.imag = weight * np.cos(angle), weight * np.sin(angle)
+def harmonics(values: Samples, orders: Sequence[int]) -> Samples:
+    """Return the symbols with their phases times each order, the outer ones weighing most."""
+    energy, phase = np.minimum(power(values), 4), np.angle(values)
+    out = np.empty((len(orders), len(values)), np.complex64)
+    for row, order in zip(out, orders, strict=True):
+        weight = np.sqrt(energy) if order == 1 else energy if order == 2 else energy**2
+        angle = phase * np.float32(order)
+        row.real, row.imag = weight * np.cos(angle), weight * np.sin(angle)
     return out
 
 
@@ -24,7 +27,7 @@ def lock_carrier(values: Samples, order: int, *, reach: float = 0.5) -> tuple[Sa
     The line of their `order`-th power, sought within `reach` cycles per symbol, gives the
     frequency. Its phase is then followed as closely as its strength allows.
     """
-    line, n = harmonic(values, order), np.arange(len(values))
+    line, n = harmonics(values, [order])[0], np.arange(len(values))
     size = fft.next_fast_len(2 * len(values))
     spectrum = power(fft.fft(line, size))
     top = int(np.argmax(spectrum * (np.abs(fft.fftfreq(size)) <= reach)))

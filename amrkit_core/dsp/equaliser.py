@@ -10,6 +10,7 @@ from amrkit_core.dsp.spectra import TINY, Samples, power
 from amrkit_core.kernels import kernel
 
 _TAPS = 11  # half a symbol apart
+_REAL, _KEPT_REALNESS = 0.3, 0.9
 _LOADING = 0.004  # of the signal's power, which keeps the taps small where there is no signal
 
 
@@ -20,9 +21,17 @@ def equalise(halves: Samples, is_on: NDArray[np.bool_]) -> tuple[Samples, NDArra
     rows = delayed(halves.astype(np.complex64), 2 * np.flatnonzero(is_on), n_taps)
     values, taps = super_exponential(rows, _LOADING, n_taps // 2, 5, 1.0, False)
     plain = halves[::2][is_on]
-    if power(values).var() < power(plain).var():
+    # Two delays of a real constellation, mixed in quadrature, also have a steadier envelope.
+    is_mixed = _realness(plain) > max(_REAL, _realness(values) / _KEPT_REALNESS)
+    if power(values).var() < power(plain).var() and not is_mixed:
         return values, taps
     return plain, np.ones(1)
+
+
+def _realness(values: Samples) -> float:
+    """Return 1 for symbols on one line, however fast it turns, and about 0 for round ones."""
+    squares = values * values
+    return float(abs(np.vdot(squares[:-1], squares[1:]))) / len(values)
 
 
 @kernel

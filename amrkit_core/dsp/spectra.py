@@ -1,12 +1,14 @@
 """Spectra and small array tools shared by the receiver's stages."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
-from scipy.ndimage import uniform_filter1d
+
+from amrkit_core.kernels import kernel
 
 Samples = NDArray[np.complex64]
 TINY = 1e-30
@@ -25,9 +27,58 @@ def decibels(x: NDArray | float) -> NDArray:
     return 10 * np.log10(np.maximum(x, TINY))
 
 
-def smooth(x: NDArray, width: float, axis: int = -1) -> NDArray:
-    """Return the moving average over the odd number of values nearest `width`."""
-    return x if width < 2 else uniform_filter1d(x, int(width) | 1, axis=axis, mode="reflect")
+def smooth(x: NDArray, width: float) -> NDArray:
+    """Return the last axis's moving average over the odd number of values nearest `width`.
+
+    The series is mirrored at its ends.
+    """
+    if width < 2 or not x.size:
+        return x
+    rows = np.ascontiguousarray(x).reshape(-1, x.shape[-1])
+    return _moving_average(rows, int(width) // 2).reshape(x.shape)
+
+
+@kernel
+def _moving_average(rows: NDArray, reach: int) -> NDArray:
+    out, n, share = np.empty_like(rows), rows.shape[1], 1 / (2 * reach + 1)
+
+    def mirrored(k: int) -> int:
+        return min(k % (2 * n), (-1 - k) % (2 * n))
+
+    for row in range(len(rows)):
+        x, means = rows[row], out[row]
+        total = x[0] * 0.0  # in double precision
+        for k in range(-reach - 1, reach):
+            total += x[mirrored(k)]
+        for k in range(n):
+            new, old = k + reach, k - reach - 1
+            if new >= n or old < 0:
+                new, old = mirrored(new), mirrored(old)
+            total += x[np.uint64(new)] * 1.0 - x[np.uint64(old)]
+            means[k] = total * share
+    return out
+
+
+def delay_product(x: NDArray, delay: int) -> NDArray:
+    """Return ``x[n + delay / 2] * conj(x[n - delay / 2])``, with zeros at the ends."""
+    out = np.zeros_like(x)
+    np.multiply(x[delay:], x[:-delay].conj(), out=out[delay // 2 : delay // 2 + len(x) - delay])
+    return out
+
+
+def periodograms(
+    series: Sequence[NDArray], size: int, centred: bool = False
+) -> NDArray[np.float32]:
+    """Return ``|FFT|**2`` of each series, padded to `size`; of real ones, the lower half.
+
+    Four transforms at once take little longer than one. If `centred`, their means are removed.
+    """
+    is_complex = np.iscomplexobj(series[0])
+    rows = np.empty((len(series), size), np.complex64 if is_complex else np.float32)
+    for row, values in zip(rows, series, strict=True):
+        np.subtract(values, values.sum() / len(values) if centred else 0, out=row[: len(values)])
+        row[len(values) :] = 0
+    return power((fft.fft if is_complex else fft.rfft)(rows, overwrite_x=True))
 
 
 def pool(x: NDArray, size: int) -> NDArray:
@@ -51,14 +102,21 @@ def quantile(x: NDArray, share: float) -> NDArray:
     return np.partition(x, rank, axis=0)[rank]
 
 
+@kernel
 def span(weights: NDArray, share: float) -> tuple[int, int]:
     """Return the start and stop of the central `share` of `weights`, which may be noisy."""
-    total = np.cumsum(weights, dtype=float)
-    tail = total[-1] * (1 - share) / 2
-    middle = int(np.argmax(total >= total[-1] / 2))
-    below = np.flatnonzero(total[:middle] <= tail)
-    above = np.flatnonzero(total[middle:] >= total[-1] - tail)
-    return int(below[-1]) + 1 if below.size else 0, middle + int(above[0] if above.size else 0) + 1
+    whole = total = 0.0
+    for weight in weights:
+        whole += weight
+    tail, start, is_past_middle = whole * (1 - share) / 2, 0, False
+    for k, weight in enumerate(weights):
+        total += weight
+        is_past_middle |= total >= whole / 2
+        if not is_past_middle and total <= tail:
+            start = k + 1
+        elif is_past_middle and total >= whole - tail:
+            return start, k + 1
+    return 0, 1
 
 
 def peak_position(spectrum: NDArray, index: NDArray | int) -> NDArray:
@@ -91,11 +149,13 @@ def spectrogram(x: Samples, size: int, starts: NDArray[np.intp] | None = None) -
     return out
 
 
+@kernel
 def take_band(spectrum: NDArray, centre: int, width: int, size: int) -> NDArray:
     """Return a spectrum of `size` bins holding the `width` around bin `centre`, moved to 0 Hz."""
-    bins = np.arange(-(width // 2), width - width // 2)
     out = np.zeros(size, spectrum.dtype)
-    out[bins] = spectrum.take(centre + bins, mode="wrap")
+    for k in range(-(width // 2), width - width // 2):
+        place = centre + k
+        out[k] = spectrum[place if abs(place) < len(spectrum) else place % len(spectrum)]
     return out
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from amrkit_core.dsp.oscillator import phasor
 from amrkit_core.dsp.spectra import power, smooth
 
 STEP = 4
@@ -53,8 +54,7 @@ def symbol_times(pulses: NDArray, period: float, n_symbols: int) -> NDArray[np.f
     n_blocks = n // block if n >= _MEMORY * period else 1
     block = block if n_blocks > 1 else n
     centred = pulses[..., : n_blocks * block] - pulses.mean(axis=-1, keepdims=True)
-    turn = -2 * np.pi / period * np.arange(block)
-    basis = np.column_stack([np.cos(turn), np.sin(turn)]).astype(np.float32)
+    basis = phasor(-2 * np.pi / period * np.arange(block)).view(np.float32).reshape(-1, 2)
     line = (centred.reshape(-1, block) @ basis).astype(float).view(complex)
     line = line.reshape(*pulses.shape[:-1], n_blocks)
     line *= np.exp(-2j * np.pi * block / period * np.arange(n_blocks))

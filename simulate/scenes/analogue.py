@@ -33,9 +33,8 @@ def analogue_transmission(name: str, rng: Rng, size: Size | None) -> Transmissio
     width = {"AM-DSB": 0.8, "AM-SSB": 0.4, "FM": 0.6 + 1.2 * deviation}[name]
     period = width / size.bandwidth if size else max(1.1, 1.6 * width) * log_uniform(1, 8, rng)
     clock = draw_clock(period, log_uniform(1000, 24_000, rng), rng, size, 300)
-    allow_noise = name == "AM-DSB" or (name == "FM" and (deviation > 0.5 or rng.random() < 0.6))
-    message = programme(clock.n_symbols, rng, allow_noise=allow_noise)
-    if not size and name != "AM-SSB" and rng.random() < 0.1:  # a signal generator's test tone
+    message = programme(clock.n_symbols, rng, allow_noise=name != "AM-SSB")
+    if name != "AM-SSB" and rng.random() < (0.04 if size else 0.16):  # a test tone
         tone = phasor(2 * np.pi * rng.uniform(0.1, 0.4) * np.arange(clock.n_symbols))
         message = tone.astype(complex)
     samples = resampled(message[None], clock)[0]
@@ -46,7 +45,7 @@ def analogue_transmission(name: str, rng: Rng, size: Size | None) -> Transmissio
             audio += 0.16 * phasor(2 * np.pi * rng.uniform(0.008, 0.03) * clock.times()[0]).real
         samples = frequency_modulated(deviation / period * audio)
     elif name == "AM-DSB":
-        depth = rng.uniform(0.25, 1) if rng.random() < 0.8 else log_uniform(1, 100, rng)
+        depth = rng.uniform(0.2, 1) if rng.random() < 0.8 else log_uniform(1, 100, rng)
         samples = amplitude_modulated(samples.real, depth) + 0j
     else:
         samples *= phasor(-2 * np.pi * 0.15 / period * np.arange(len(samples)))

@@ -79,7 +79,7 @@ def keyed_transmission(modulation: Modulation, rng: Rng, size: Size | None) -> T
     levels = 2.0 * data - (n_tones - 1)
     if rng.random() < (0.3 if is_packet else 0.1):  # a bare carrier comes first
         levels[: SPAN // 2 + int(len(sent) * log_uniform(0.02, 0.55, rng))] = rng.choice([-1, 0, 1])
-    bt = rng.choice([0.1, 0.13, 0.15, 0.2, 0.25, 0.3, 0.3, 0.35, 0.4, 0.5, 0.5, 0.7])
+    bt = rng.uniform(0.1, 0.45) if rng.random() < 0.62 else rng.choice([0.3, 0.3, 0.5, 0.5, 0.7])
     if not (modulation.bt or (n_tones > 2 and rng.random() < (0.75 if index < 0.5 else 0.3))):
         bt = rng.choice([0, 0, 0, 1.5, 2])
     if is_land_mobile:

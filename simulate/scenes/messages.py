@@ -93,7 +93,7 @@ def programme(n_samples: int, rng: Rng, *, allow_noise: bool = True) -> NDArray[
     kind, t = rng.random(), np.arange(n_samples)
     frequency = np.fft.fftfreq(n_samples)
     if kind < 0.25 and allow_noise:
-        edge = 1 / (1 + (frequency / 0.3) ** rng.choice([4, 12, 60]))
+        edge = 1 / (1 + (frequency / 0.3) ** rng.choice([6, 12, 20, 60]))
         audio = np.fft.ifft(gaussian((n_samples,), rng) * edge * (frequency > 0))
     elif 0.25 <= kind < 0.4:
         audio = np.zeros(n_samples, complex)

@@ -34,9 +34,9 @@ def multicarrier_transmission(rng: Rng, size: Size | None) -> Transmission:
     """Return OFDM as a stream or in packets, with pilots, idle resource blocks or DFT spreading."""
     if rng.random() < 0.08:
         return _parallel_tones(rng, size)
-    n_carriers = int(rng.choice([16, 32, 64, 64, 64, 128, 128, 256, 256, 512, 1024, 2048]))
+    n_carriers = int(rng.choice([16, 32, 64, 64, 64, 128, 128, 256, 256, 512, 1024, 1024, 2048]))
     shares = [0, 1 / 14, 1 / 8, 1 / 4, rng.uniform(0.03, 0.5)]
-    prefix = rng.choice(shares, p=[0.07, 0.2, 0.15, 0.38, 0.2])
+    prefix = rng.choice(shares, p=[0.17, 0.18, 0.13, 0.34, 0.18])
     period = (
         _USED / size.bandwidth if size else 1.0 if rng.random() < 0.15 else log_uniform(1, 12, rng)
     )

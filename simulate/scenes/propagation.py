@@ -52,7 +52,7 @@ def propagate(sent: Transmission, offset: float, rng: Rng) -> Samples:
         samples = _through_audio(samples, period, rng)
     if sent.samples_per_symbol and not sent.is_packet and rng.random() < 0.06:
         samples *= _time_slots(n_samples, sent.samples_per_symbol, rng)
-    sweep = sent.bandwidth * log_uniform(1e-4, 0.2 if sent.is_packet else 0.04, rng)
+    sweep = sent.bandwidth * log_uniform(1e-4, 0.2 if sent.is_packet else 0.08, rng)
     jitter = log_uniform(0.002, 0.2 if sent.is_packet else 0.04, rng) * np.sqrt(sent.bandwidth)
     oscillators = Link(
         carrier_offset=offset,

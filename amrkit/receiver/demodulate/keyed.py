@@ -19,10 +19,9 @@ from amrkit.receiver.demodulate.clock import (
 )
 from amrkit.receiver.measure.pulses import edges_of, two_levels
 from amrkit.receiver.measure.tones import Comb, fit_comb
-from amrkit.receiver.recognise.cyclic import delay_product
 from amrkit.receiver.recognise.symbols import recover_tones
 from amrkit_core.dsp.oscillator import phasor
-from amrkit_core.dsp.spectra import TINY, Samples, power, smooth
+from amrkit_core.dsp.spectra import TINY, Samples, delay_product, power, smooth
 from amrkit_core.dsp.timing import interpolate, to_symbol_grid
 
 _LEVEL_CHIPS = 300  # over which a fading signal's level is taken

@@ -10,10 +10,12 @@ from amrkit.receiver.measure.subject import Parameters, Subject, measures
 from amrkit_core.dsp.oscillator import phasor
 from amrkit_core.dsp.spectra import TINY, peak_position, pool, power, smooth
 
+_EDGE = 64  # samples at each end, where a burst starts and stops
 _LINE = 40  # times its neighbourhood's power
 _ALL_TONE = 0.9  # of the modulation's power
 _NOISE_IN_PEAK = 0.035  # of a peak: the error's deviation, from which the peak is not measured
-_WITHIN_FILTER = 0.7  # of the way to its edge
+_WITHIN_FILTER = 0.8  # of the way to its edge
+_WIDENINGS = 2, 4  # of the recogniser's filter, which the peaks of FM swing past
 _STEADY = 0.8  # the share of a line's amplitude that adds up in phase over all of the piece
 
 
@@ -24,20 +26,20 @@ def modulation(subject: Subject) -> Parameters:
     if name not in ("AM-DSB", "FM") or len(baseband.samples) < 512:
         return {}
     found = _peak_and_tone(baseband, name, subject.hertz)
-    around = subject.piece.surroundings
-    if (
-        around
-        and "deviation_hz" not in found
-        and (wider := extract(around.samples, around.band, 2))
-    ):
-        return found | _peak_and_tone(
-            wider, name, subject.sample_rate * wider.rate / around.decimation
-        )
+    if not (around := subject.piece.surroundings):
+        return found
+    for widening in _WIDENINGS:
+        if "deviation_hz" not in found and (
+            wider := extract(around.samples, around.band, widening)
+        ):
+            found |= _peak_and_tone(
+                wider, name, subject.sample_rate * wider.rate / around.decimation
+            )
     return found
 
 
 def _peak_and_tone(baseband: Baseband, name: str, hertz: float) -> Parameters:
-    x = baseband.samples[len(baseband.samples) // 50 : -len(baseband.samples) // 50]
+    x = baseband.samples[_EDGE:-_EDGE]
     frequency = fft.rfftfreq(len(x))
     is_heard = frequency < baseband.passband / 2
     if name == "FM":
@@ -71,7 +73,8 @@ def _peak_and_tone(baseband: Baseband, name: str, hertz: float) -> Parameters:
         if tone[1] ** 2 / 2 > _ALL_TONE * 2 * np.sum(np.maximum(density - noise, 0) * gains) / len(
             x
         ):
-            peak, is_measured = tone[1], True
+            peak = tone[1]
+            is_measured = name != "FM" or peak + 2 * tone[0] < baseband.passband / 2
     if is_measured:
         found |= {"deviation_hz": peak * hertz} if name == "FM" else {"depth": peak}
     return found

@@ -10,8 +10,7 @@ from scipy.special import softmax
 
 from amrkit.receiver.measure.pulses import common, distinct, edges_of, keyed_edges, two_levels
 from amrkit.receiver.measure.subject import Subject
-from amrkit.receiver.recognise.cyclic import delay_product
-from amrkit_core.dsp.spectra import power, smooth
+from amrkit_core.dsp.spectra import delay_product, power, smooth
 
 # Standard deviations between two transmissions of one model of device, as shares.
 _CLOCK, _SLICING, _SPACING, _LENGTH = 0.025, 0.1, 0.15, 0.02

@@ -11,7 +11,8 @@ from amrkit.receiver.measure.tones import fit_comb
 from amrkit.receiver.recognise.symbols import recover_tones
 from amrkit_core.dsp.spectra import peak_position, power
 
-_SEGMENTS, _SHORTEST = 8, 128  # of a piece, and baseband samples in each
+_SEGMENTS = 8  # of a piece
+_SHORTEST = 128, 12  # baseband samples in each: of a modulated signal, and of a bare carrier
 _LINE_POWERS = {"CW": 1, "AM-DSB": 1, "OOK": 1, "4ASK": 1, "BPSK": 2, "PAM4": 2, "PAM8": 2}
 _LINE_POWERS |= dict.fromkeys(("QPSK", "OQPSK", "16QAM", "64QAM", "256QAM"), 4)
 _SUGGESTIVE = 0.6  # the relative error of a slope that is worth a closer look
@@ -31,7 +32,7 @@ def drift(subject: Subject) -> Parameters:
 def _within_piece(subject: Subject) -> float | None:
     """Follow the tones of FSK, the line of a power of the signal, or else its centroid."""
     piece, baseband = subject.piece, subject.baseband
-    if (length := len(baseband.samples) // _SEGMENTS) < _SHORTEST:
+    if (length := len(baseband.samples) // _SEGMENTS) < _SHORTEST[subject.modulation.name == "CW"]:
         return None
     segments = baseband.samples[: _SEGMENTS * length].reshape(_SEGMENTS, -1)
 

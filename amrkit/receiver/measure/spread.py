@@ -4,9 +4,8 @@ import numpy as np
 from scipy import fft
 
 from amrkit.receiver.measure.subject import Parameters, Subject, measures
-from amrkit.receiver.recognise.cyclic import delay_product
 from amrkit_core.dsp.prefix import find_prefix
-from amrkit_core.dsp.spectra import Samples, peak_position, power, smooth
+from amrkit_core.dsp.spectra import Samples, delay_product, peak_position, power, smooth
 
 _FACTORS = range(5, 13)  # LoRa's
 _POWER_OF_TWO = 0.15  # octaves, within which a sweep's time-bandwidth product is one

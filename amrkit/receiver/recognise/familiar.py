@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from amrkit.receiver.baseband import OVERSAMPLING, Baseband, Piece
-from amrkit.receiver.recognise.cyclic import delay_product
-from amrkit.receiver.recognise.features import histogram
 from amrkit.receiver.recognise.findings import SURE
 from amrkit.receiver.recognise.order import constellation_of
 from amrkit.receiver.recognise.recogniser import Judge, Verdict
+from amrkit.receiver.recognise.statistics import histogram
 from amrkit.receiver.signals import same_name
-from amrkit_core.dsp.spectra import TINY, decibels, pool, power, smooth
+from amrkit_core.dsp.spectra import TINY, decibels, delay_product, pool, power, smooth
 from simulate.modulations import MODULATIONS
 
 _REMEMBERED = 256

@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 
 from amrkit.receiver.baseband import Baseband
 from amrkit.receiver.recognise.cyclic import CyclicFeatures
-from amrkit.receiver.recognise.features import symbol_features, waveform_features
+from amrkit.receiver.recognise.hidden_features import hidden_features
 from amrkit.receiver.recognise.ranker import RateRanker
+from amrkit.receiver.recognise.symbol_features import symbol_features
 from amrkit.receiver.recognise.symbols import Points, recover_points
+from amrkit.receiver.recognise.waveform_features import waveform_features
 
 NOISE, UNKNOWN = "noise", "unknown"
 
-# A model file lists its features, and is refused if they are not these.
+# A model file lists its features, which are the first so many of these. Add new ones at the end.
 _FEATURE_GROUPS = {
     "spectrum": 50,
     "envelope": 57,
@@ -27,6 +29,8 @@ _FEATURE_GROUPS = {
     "line spacing": 15,
     "constellation": 119,
     "tones": 43,
+    "message": 36,
+    "subcarriers": 8,
 }
 FEATURE_NAMES = [f"{group} {k}" for group, size in _FEATURE_GROUPS.items() for k in range(size)]
 N_RATE_FEATURES = _FEATURE_GROUPS["symbol rate"]
@@ -53,7 +57,10 @@ def observe(baseband: Baseband, ranker: RateRanker) -> Observation:
     best = int(np.argmax(odds))
     rate = float(rates[best])
     points = recover_points(baseband, rate)
-    groups = waveform_features(cyclic) | symbol_features(cyclic, rate, points)
-    groups |= {"symbol rate": evidence[best], "symbol rate odds": odds[[best]]}
-    features = np.concatenate([groups[name] for name in _FEATURE_GROUPS])
+    groups = waveform_features(cyclic) | hidden_features(cyclic)
+    groups |= symbol_features(cyclic, rate, points)
+    groups |= {"symbol rate": [evidence[best]], "symbol rate odds": [odds[best]]}
+    parts = [part for name in _FEATURE_GROUPS for part in groups[name]]
+    features = np.concatenate(parts, axis=None, dtype=np.float32)
+    features[~np.isfinite(features)] = 0
     return Observation(cyclic, rates, evidence, rate, points, features)

@@ -5,8 +5,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import softmax
 
 from amrkit.receiver.baseband import Baseband, Piece
-from amrkit.receiver.recognise.features import line_pairs
 from amrkit.receiver.recognise.observation import UNKNOWN, Observation
+from amrkit.receiver.recognise.symbol_features import line_pairs
 from amrkit.receiver.recognise.symbols import Points, recover_points
 from amrkit_core.dsp.carrier import lock_carrier
 from amrkit_core.dsp.likelihood import blind_fit
@@ -17,11 +17,23 @@ from simulate.scenes.linear import OBLONG_32QAM
 _SYMMETRY = {"OOK": 1, "BPSK": 2, "PAM4": 2, "8PSK": 8, "16APSK": 12, "32APSK": 16, "oblong": 2}
 _SYMMETRY |= {"16PSK": 16, "PAM8": 2, "4ASK": 1}
 _OBLONG = Modulation.from_points("oblong", OBLONG_32QAM)
-_RIVALS = ("QPSK", "8PSK", "16QAM", "32QAM", "64QAM", "128QAM", "256QAM", "16APSK", "32APSK")
+_RIVALS: tuple[str, ...] = (
+    "QPSK",
+    "8PSK",
+    "16QAM",
+    "32QAM",
+    "64QAM",
+    "128QAM",
+    "256QAM",
+    "16APSK",
+    "32APSK",
+)
+_RIVALS += ("PAM4", "PAM8")
 _MAX_SYMBOLS = 4096
 _TAPS = 7
 _PULSE_CYCLES, _CLEAR_PULSE = 8, 50  # duration times bandwidth, and SNR
 _CLEAR_NOISE, _PURITY = 0.01, 2e-4  # of the power: noise, and the ripple that filters leave
+_FASTEST_DRIFT = 5e-8  # cycles per sample squared; a faster sweep is a chirp
 _ALIGNED = 1000  # symbols that choose among a carrier's phases
 # Real symbols are not independent draws in Gaussian noise, so their likelihood is discounted.
 _WEIGHT, _MOST = 0.2, 5.0
@@ -41,17 +53,21 @@ def lock(values: Samples, modulation: Modulation) -> tuple[Samples, float]:
     return locked * turn * np.complex64(np.exp(1j * upright)), frequency
 
 
+def _without_echoes(locked: Samples, modulation: Modulation) -> Samples:
+    """Equalise by decisions, which show echoes too faint for the blind equaliser."""
+    if len(locked) <= 40 * _TAPS:
+        return locked
+    rows = sliding_window_view(np.pad(locked, _TAPS // 2), _TAPS)
+    solver = np.linalg.pinv(rows.conj().T @ rows) @ rows.conj().T
+    points = np.asarray(modulation.points, np.complex64)
+    for _ in range(2):
+        locked = rows @ (solver @ points[power(locked[:, None] - points).argmin(axis=1)])
+    return locked
+
+
 def _fit(values: Samples, modulation: Modulation) -> float:
     """Return the log-likelihood of symbols under `modulation`, above that of Gaussian noise."""
-    assert modulation.points is not None
-    locked = lock(values, modulation)[0]
-    if len(locked) > 40 * _TAPS:  # decisions show echoes too faint for the blind equaliser
-        rows = sliding_window_view(np.pad(locked, _TAPS // 2), _TAPS)
-        solver = np.linalg.pinv(rows.conj().T @ rows) @ rows.conj().T
-        points = modulation.points.astype(np.complex64)
-        for _ in range(2):
-            nearest = power(locked[:, None] - points).argmin(axis=1)
-            locked = rows @ (solver @ points[nearest])
+    locked = _without_echoes(lock(values, modulation)[0], modulation)
     return float(blind_fit(locked, [modulation]).evidence[0, 0])
 
 
@@ -73,13 +89,16 @@ def settle_plain(chances: dict[str, float], piece: Piece) -> dict[str, float] | 
 
 
 def _is_bare_carrier(baseband: Baseband) -> bool:
-    """Return whether one sinusoid leaves nothing of a clear signal but its noise."""
+    """Return whether one sinusoid, which may drift, leaves only the noise of a clear signal."""
     noise, x = baseband.noise * baseband.passband, baseband.samples
     x = x[len(x) // 10 : len(x) - len(x) // 10]  # a burst's own start and end are no modulation
     if noise > _CLEAR_NOISE or len(x) < 32 or np.abs(x).var() > noise + _PURITY:
         return False
     times, phase = np.linspace(-1, 1, len(x)), np.unwrap(np.angle(x).astype(float))
-    phase -= np.polyval(np.polyfit(times, phase, 1), times)
+    fit = np.polyfit(times, phase, 2)
+    if abs(fit[0]) / np.pi * (2 * baseband.rate / len(x)) ** 2 > _FASTEST_DRIFT:
+        fit = np.polyfit(times, phase, 1)
+    phase -= np.polyval(fit, times)
     return bool(np.var(x * np.exp(1j * (phase - np.angle(x)))) < 1.2 * noise + _PURITY)
 
 
@@ -139,6 +158,6 @@ def constellation_of(
     if points is None or modulation.staggered or modulation.name == "OOK":
         points = recover_points(baseband, rate, modulation)
     if modulation.staggered:
-        return points.values, 0.0
+        return _without_echoes(points.values, modulation), 0.0
     symbols, frequency = lock(points.values, modulation)
     return symbols, frequency * rate if _SYMMETRY.get(modulation.name, 4) <= 4 else 0.0

@@ -13,7 +13,6 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator
 
 from amrkit.receiver.baseband import Baseband, Piece
-from amrkit.receiver.recognise.features import has_prefix, is_featureless
 from amrkit.receiver.recognise.observation import (
     FEATURE_NAMES,
     N_RATE_FEATURES,
@@ -26,6 +25,7 @@ from amrkit.receiver.recognise.order import constellation_of, settle, settle_pla
 from amrkit.receiver.recognise.ranker import RateRanker
 from amrkit.receiver.recognise.symbol_spaced import constellation_chances
 from amrkit.receiver.recognise.symbols import staggered_rate
+from amrkit.receiver.recognise.waveform_features import has_prefix, is_featureless
 from amrkit.receiver.signals import TWINS
 from amrkit_core.dsp.prefix import find_prefix
 from amrkit_core.dsp.spectra import Samples
@@ -135,6 +135,7 @@ class Recogniser(Stored, BaseEstimator):
         # A user's signal may differ from a known class only in traits that the networks ignore.
         self.catalogue_ = PrototypeHead(false_reject_rate=0.5)
         self.catalogue_.fit(self._traits(features[known]), labels[known])
+        self.catalogue_.whitening_ = np.asarray(self.catalogue_.whitening_, np.float32)  # 2 MB less
         self.catalogue_.calibrate(self._traits(unseen))
         self.enrolled_: list[str] = []
         self.accuracy_ = float(np.mean(self._chances(features[held]).argmax(axis=1) == codes[held]))
@@ -156,7 +157,7 @@ class Recogniser(Stored, BaseEstimator):
         ):
             return verdict
         seen = observe(piece.baseband, self.ranker_)
-        row = seen.features[None]
+        row = seen.features[None, : self._n_features]
         chances = dict(zip(self.classes_.tolist(), self._chances(row)[0].tolist(), strict=True))
         distance = float(self.head_.unknown_score(self._embed(row))[0])
         if "CW" in chances and (as_carrier := settle_plain(chances, piece)):
@@ -197,23 +198,28 @@ class Recogniser(Stored, BaseEstimator):
         model.enrolled_ = sorted({*self.enrolled_, *examples})
         for label, basebands in examples.items():
             features = np.array([observe(each, self.ranker_).features for each in basebands])
-            model.catalogue_.enroll(self._traits(features), label)
+            model.catalogue_.enroll(self._traits(features[:, : self._n_features]), label)
         return model
 
     def feature_names(self) -> list[str]:
-        return FEATURE_NAMES
+        return FEATURE_NAMES[: self._n_features]
 
     def is_consistent(self) -> bool:
-        shape = len(FEATURE_NAMES), len(self.classes_)
+        shape = len(self.feature_names()), len(self.classes_)
         if {network.maps(*shape) for network in self.networks_} != {True}:
             return False
         width = self.networks_[0].weights_[-1].shape[0]
         return (
             self.ranker_.network_.maps(N_RATE_FEATURES + len(self.ranker_.classes_), 2)
             and self.head_.n_features_in_ == width
-            and self.catalogue_.n_features_in_ == width + len(FEATURE_NAMES)
+            and self.catalogue_.n_features_in_ == width + shape[0]
             and NOISE in self.classes_
         )
+
+    @property
+    def _n_features(self) -> int:
+        """How many features there were when it was trained."""
+        return len(self.networks_[0].mean_) if self.networks_ else 0
 
     def _symbol_spaced(self, samples: Samples, baseband: Baseband) -> Verdict | None:
         if not (found := constellation_chances(samples, self.classes_.tolist())):

@@ -8,10 +8,18 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from amrkit.receiver.baseband import Baseband
-from amrkit.receiver.recognise.cyclic import delay_product
 from amrkit_core.dsp.equaliser import equalise
 from amrkit_core.dsp.oscillator import phasor
-from amrkit_core.dsp.spectra import TINY, Samples, peak_position, pool, power, smooth, spectrogram
+from amrkit_core.dsp.spectra import (
+    TINY,
+    Samples,
+    delay_product,
+    peak_position,
+    pool,
+    power,
+    smooth,
+    spectrogram,
+)
 from amrkit_core.dsp.timing import interpolate, matched_filter, symbol_times, to_symbol_grid
 from simulate.modulations import Modulation
 
@@ -30,10 +38,11 @@ class Points:
 
 def recover_points(baseband: Baseband, rate: float, modulation: Modulation | None = None) -> Points:
     """Return the symbols of a linear `modulation`, `rate` of them per baseband sample."""
-    grid, period = to_symbol_grid(baseband.spectrum, rate, 0.5)
+    is_staggered = bool(modulation and modulation.staggered)  # no equaliser will trim its filter
+    grid, period = to_symbol_grid(baseband.spectrum, rate, 0.35 if is_staggered else 0.5)
     grid = grid[: int(len(baseband.samples) * rate * period)]
     n_symbols = max(4, int(len(grid) / period) - 1)
-    if modulation and modulation.staggered:
+    if is_staggered:
         return _unstagger(grid, period, n_symbols)
     times = symbol_times(power(grid), period, n_symbols)
     halves = interpolate(grid, np.column_stack([times, times + period / 2]).ravel())
@@ -74,7 +83,7 @@ def _unstagger(grid: Samples, period: float, n_symbols: int) -> Points:
     pair = np.roll(lines, shift) + np.roll(lines, -shift)
     top = int(np.argmax(pair * (np.abs(fft.fftfreq(size)) < 0.3 / period)))
     grid = grid * np.exp(-1j * np.pi * fft.fftfreq(size)[top] * n)
-    memory = 100 * period
+    memory = 300 * period
     upper, lower = (smooth(grid**2 * np.exp(k * 2j * np.pi * n / period), memory) for k in (-1, 1))
     grid = (grid * np.exp(-0.25j * np.unwrap(np.angle(upper * lower)))).astype(np.complex64)
     times = symbol_times(grid.real**2 - grid.imag**2, period, n_symbols)

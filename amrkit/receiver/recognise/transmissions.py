@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from amrkit.receiver.baseband import MAX_BASEBAND, OVERSAMPLING, Piece, Surroundings, extract
 from amrkit.receiver.detect.detector import SURE_DETECTION
 from amrkit.receiver.recognise.findings import PAUSING, Finding, named_alike, weight_of
-from amrkit.receiver.recognise.observation import NOISE
+from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
 from amrkit.receiver.recognise.recogniser import Judge
 from amrkit.receiver.signals import same_name
 from amrkit.receiver.track import bursts
@@ -38,6 +38,7 @@ _FLOOR_RISE = 3  # of a passband's noise over what the detector took for the noi
 _LEAST_SCORE = 0.12  # the detector's, over a burst, for it to be named at all
 _NAMED_SHARE = 0.25  # of a reading, which must be named for the name to stand for it
 _WHOLE_BAND = 0.85  # cycles per sample
+_LINE_WIDTH = 2e-3  # the same: eight of the detector's bins
 _LIKELY = 0.7  # the confidence from which one layer's name is taken
 
 
@@ -47,7 +48,7 @@ Reader = Callable[[int, int], list[Finding]]
 
 def transmissions(stretch: Stretch, judge: Judge) -> list[Finding]:
     """Return the transmissions in a stretch, in order."""
-    found = _as_cut(stretch, judge)
+    found = [f for f in _as_cut(stretch, judge) if not _is_mixer_offset(f, stretch)]
     if not found or not (layers := stretch.layers()):
         return found
     has_floor = layers[0].noise > _FLOOR_RISE * stretch.noise
@@ -70,6 +71,18 @@ def transmissions(stretch: Stretch, judge: Judge) -> list[Finding]:
             best = max(inside, key=lambda f: f.energy)
             finding.readings, finding.votes = best.readings, best.votes
     return found
+
+
+def _is_mixer_offset(finding: Finding, stretch: Stretch) -> bool:
+    """Return whether it is a receiver's offset, which may step: a faint, bare line at 0 Hz."""
+    baseband, is_bare = finding.baseband, finding.name in ("CW", "OOK", UNKNOWN)
+    is_faint = baseband.power < stretch.noise * stretch.channel.decimation  # than all of the noise
+    is_line = stretch.bandwidth < _LINE_WIDTH * stretch.channel.decimation
+    if not (stretch.dc and is_bare and is_faint and is_line):
+        return False
+    if finding.is_sure:
+        return finding.name == "CW" and abs(finding.tuning[0]) * (finding.stop - finding.start) < 1
+    return abs(baseband.centre) < baseband.bandwidth / 2
 
 
 def _is_telling(finding: Finding) -> bool:

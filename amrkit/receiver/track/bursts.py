@@ -11,6 +11,7 @@ FALSE_ALARM_RATE = 1e-9
 _SWITCH = -np.log(FALSE_ALARM_RATE) / 2  # nats for each change of state; a burst takes two
 _DESIGN_SNR = 0.25, 20.0  # the test is for a signal of the measured SNR, within these
 _DYNAMIC_RANGE = 1e-5  # under a signal, where its own ringing is taken for noise
+_RINGING = 200  # samples, after which that has died away
 _UNDER_A_BURST = 0.005  # of its power: what adjoins it at this level is not part of it
 _INTRUDER = 100  # times a track's usual level
 _CLICK_SHARE, _CLICK_SAMPLES = 0.05, 100  # of a run, and in all: less is a click within it
@@ -46,12 +47,24 @@ def on_intervals(
     floor = max(noise, min(pauses, np.sqrt(noise * level) / 2), _DYNAMIC_RANGE * level, TINY)
     is_on = _likeliest_states(energy, floor, np.clip(level / floor - 1, *_DESIGN_SNR))
     _trim(energy, floor, runs(is_on), is_on)
+    if floor == _DYNAMIC_RANGE * level:
+        _add_far_weaker(energy, noise, is_on)
     off = energy[~is_on & (energy > _SILENT**3 * noise)]
     between = float(np.median(off)) / np.log(2) if len(off) > 16 * _AVERAGED else 0
     intervals = _across_slow_fades(runs(is_on), energy, level, floor)
     # Far more than was guessed is a passband's noise, where the guess was the floor outside it.
     is_noise = 0.4 * noise < between < 4 * noise or between > 1000 * noise
     return intervals, between if is_noise else noise
+
+
+def _add_far_weaker(energy: NDArray[np.float32], noise: float, is_on: NDArray[np.bool_]) -> None:
+    """Search the long pauses of a very strong signal anew, as for a distant station's answer."""
+    for start, stop in np.add(runs(~is_on), [_RINGING, -_RINGING]).tolist():
+        if stop - start > _RINGING and energy[start:stop].mean() > noise:
+            for first, last in on_intervals(energy[start:stop], noise)[0].tolist():
+                # What fills the whole pause is a passband's noise.
+                is_burst = _RINGING < last - first < stop - start - _AVERAGED
+                is_on[start + first : start + last] = is_burst
 
 
 def _across_slow_fades(

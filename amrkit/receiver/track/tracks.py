@@ -109,7 +109,10 @@ def band_overlap(centre: float, width: float, other_centre: float, other_width: 
 
 
 def extend(tracks: list[Track], row: list[Box]) -> list[Track]:
-    """Give each box of the next `row` to the track that it fits best. Return the new tracks."""
+    """Give each box of the next `row` to the track that it fits best, sure ones first.
+
+    Return the new tracks.
+    """
     if not row:
         return []
     waiting = [track for track in tracks if row[0].start - track.stop <= track.patience]
@@ -117,17 +120,11 @@ def extend(tracks: list[Track], row: list[Box]) -> list[Track]:
     if waiting:
         places = np.array([(track.boxes[-1].centre, track.width) for track in waiting])
         near = np.abs(places[:, :1] - [box.centre for box in row]) < 4 * places[:, 1:]
-        pairs = [
-            (waiting[t].overlap(row[b]) * (1 + row[b].score), t, b)
-            for t, b in np.argwhere(near).tolist()
-        ]
+        pairs = [(waiting[t].overlap(row[b]), t, b) for t, b in np.argwhere(near).tolist()]
     taken_tracks, taken_boxes = set(), set()
-    for fit, t, b in sorted(pairs, reverse=True):
-        if (
-            fit > _SAME_TRACK * (1 + row[b].score)
-            and t not in taken_tracks
-            and b not in taken_boxes
-        ):
+    pairs.sort(key=lambda p: -p[0] * (1 + waiting[p[1]].score) * (1 + row[p[2]].score))
+    for fit, t, b in pairs:
+        if fit > _SAME_TRACK and t not in taken_tracks and b not in taken_boxes:
             waiting[t].add(row[b])
             taken_tracks.add(t)
             taken_boxes.add(b)

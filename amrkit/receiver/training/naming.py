@@ -22,9 +22,9 @@ from simulate.modulations import MODULATIONS, canonical_name
 N_SCENES = 120_000
 _RATE_SCENES = 14_000  # enough for the ranker of symbol rates
 # Scenes of each class in one round; those that vary most on the air get more than the usual 2.
-_SHARES = {"OOK": 8, "2FSK": 6, "4FSK": 6, NOISE: 5, UNKNOWN: 5, "OFDM": 5, "FM": 5, "8FSK": 4}
-_SHARES |= dict.fromkeys(("MSK", "AM-DSB", "GFSK"), 4)
-_SHARES |= dict.fromkeys(("BPSK", "QPSK", "GMSK", "AM-SSB", "chirp", "CW"), 3)
+_SHARES = {"OOK": 8, "2FSK": 6, "4FSK": 6, NOISE: 5, UNKNOWN: 5, "OFDM": 5, "FM": 6, "8FSK": 4}
+_SHARES |= dict.fromkeys(("MSK", "AM-DSB", "GFSK", "GMSK"), 4)
+_SHARES |= dict.fromkeys(("BPSK", "QPSK", "AM-SSB", "chirp", "CW"), 3)
 # In noise these look alike, and the commonest in training would take the others' names.
 _SHARES |= dict.fromkeys(("16QAM", "32QAM", "64QAM", "16APSK"), 3)
 _FAMILIES = {modulation.family for modulation in MODULATIONS.values()}

@@ -288,3 +288,27 @@ def test_a_loud_burst_with_no_name_is_reported_whatever_the_detector_made_of_it(
     carrier = np.exp(2j * np.pi * rng.uniform(-0.1, 0.1) * n)
     iq[8000:32_000] += rng.uniform(0.15, 0.6) * np.cos(0.05 * n) * carrier
     assert [signal.n_samples for signal in classify(iq)] == [pytest.approx(24_000, rel=0.01)]
+
+
+def test_a_weak_answer_on_the_channel_of_a_far_stronger_call():
+    sent = [
+        Emission("QPSK", 20_000, 100_000, 0.1, 12, 75),
+        Emission("BPSK", 200_000, 100_000, 0.1, 12, 18),
+    ]
+    assert names(classify(compose(sent, 400_000, noise_dbfs=-80, rng=0))) == ["QPSK", "BPSK"]
+
+
+@pytest.mark.parametrize(("frequency", "expected"), [(0, []), (0.01, ["CW"])])
+def test_an_offset_that_steps_is_no_carrier(frequency, expected):
+    iq = compose([], 1_000_000, noise_dbfs=0, rng=0)
+    iq[400_000:433_000] += 0.3 * tone(frequency, 33_000)
+    assert names(classify(iq)) == expected
+
+
+@pytest.mark.parametrize("slope", [-5.5e-9, 9.4e-9, 3e-8])
+def test_a_drifting_carrier_is_one_carrier(slope):
+    times = np.arange(600_000)
+    iq = compose([], len(times), noise_dbfs=0, rng=0)
+    (signal,) = classify(iq + 0.7 * np.exp(2j * np.pi * (0.1 + slope / 2 * times) * times), 1)
+    assert signal.modulation == "CW"
+    assert signal.parameters["drift_hz_per_s"] == pytest.approx(slope, rel=0.05)

@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import resample
 
 import amrkit
 from amrkit.receiver import Recogniser
 from amrkit.receiver.measure.systems import SHIPPED_SYSTEMS, read_systems
+from benchmarks import known_parameters
 from benchmarks.links import link
 from simulate import generate
+from simulate.speech import speech
 
 RATE = 1e6
 
@@ -162,3 +165,29 @@ class TestSystems:
         (path := tmp_path / "mine.toml").write_text(self.MINE.replace(right, wrong))
         with pytest.raises(ValueError, match=f"mine.toml.*{message}"):
             read_systems(path)
+
+
+@pytest.mark.parametrize("depth", [0.25, 0.35])
+def test_a_shallow_tone_keeps_its_sidebands(depth):
+    signal = heard(1 + depth * np.sin(2 * np.pi * 3e-3 * np.arange(400_000)), 6e-3, 18)
+    assert signal.modulation == "AM-DSB"
+    assert_measured(signal, depth=depth, tone_hz=3000)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_peaks_of_speech_that_swing_past_its_usual_band(seed):
+    audio = resample(speech(1, 4000, np.random.default_rng(seed))[0].real, 400_000)
+    assert_measured(heard(swept(0.015 * audio / np.abs(audio).max()), 0.038), deviation_hz=15e3)
+
+
+def test_offset_qpsk_with_little_excess_bandwidth():
+    signal = heard(clean("OQPSK", 80_000, 8, roll_off=0.22), 1 / 8)
+    assert_measured(signal, evm_percent=100 * 10 ** (-15 / 20))
+
+
+@pytest.mark.parametrize("number", [10, 13])
+def test_levels_on_a_line_are_not_equalised_into_a_ring(number):
+    known = known_parameters.linear(rng := np.random.default_rng([2, number]))
+    (signal,) = amrkit.classify(known.received(rng), RATE)
+    assert signal.modulation == "PAM4"
+    assert_measured(signal, **known.truth)
