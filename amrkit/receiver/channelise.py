@@ -13,12 +13,13 @@ from scipy import fft
 
 from amrkit.receiver.detect.spectrogram import ROW_TRANSFORMS
 from amrkit_core.dsp.oscillator import phasor
-from amrkit_core.dsp.spectra import Samples
+from amrkit_core.dsp.spectra import Samples, take_band
 
 PASSBAND = 0.4
 """A channel is flat this far either side of 0, in cycles per sample of its own."""
 _GUARD = 2  # long transforms either side of a row, for the filter to settle
 _OVERSAMPLING = 2.8  # at least; the noise is measured beside the signal
+_AT_ONCE = 4  # transforms, which take little longer than one
 _FEWEST_BINS = 64  # of the long transforms: room for a carrier's faint sidebands
 
 
@@ -31,15 +32,18 @@ class RowSpectra:
         self.size = self.hop + 2 * self.guard
         self._spectra: dict[int, Samples] = {}
 
-    def __getitem__(self, start: int) -> Samples:
-        """Return the transform of the row that starts at this sample."""
-        if start not in self._spectra:
-            first = start - self.origin - self.guard
-            padded = np.zeros(self.size, np.complex64)
-            part = self.samples[max(first, 0) : first + self.size]
-            padded[max(-first, 0) :][: len(part)] = part
-            self._spectra[start] = fft.fft(padded, overwrite_x=True)
-        return self._spectra[start]
+    def of(self, starts: list[int]) -> list[Samples]:
+        """Return the transforms of the rows that start at these samples."""
+        missing = [start for start in starts if start not in self._spectra]
+        for k in range(0, len(missing), _AT_ONCE):
+            batch = missing[k : k + _AT_ONCE]
+            padded = np.zeros((len(batch), self.size), np.complex64)
+            for row, start in zip(padded, batch, strict=True):
+                first = start - self.origin - self.guard
+                part = self.samples[max(first, 0) : first + self.size]
+                row[max(-first, 0) :][: len(part)] = part
+            self._spectra.update(zip(batch, fft.fft(padded, overwrite_x=True), strict=True))
+        return [self._spectra[start] for start in starts]
 
 
 @dataclass(eq=False)
@@ -83,11 +87,11 @@ class Channel:
         slope = 0.0 if frequency is None else (frequency - first) / (stop - self.stop)
         tuning = first + slope * (starts + rows.hop / 2 - self.stop)
         shifts = np.rint(tuning * rows.size).astype(int)
-        bins, gains = _filter(rows.size, self.decimation)
+        gains = _filter(rows.size, self.decimation)
         spectra = np.array(
             [
-                rows[s].take(bins + k, mode="wrap")
-                for s, k in zip(starts.tolist(), shifts, strict=True)
+                take_band(row, shift, len(gains), len(gains))
+                for row, shift in zip(rows.of(starts.tolist()), shifts, strict=True)
             ]
         )
         spectra *= gains
@@ -112,8 +116,8 @@ class Channel:
     def narrow(self, factor: int) -> None:
         """Decimate it further, with the samples that it holds."""
         self.drop_before(len(self.samples) % factor)
-        bins, gains = _filter(len(self.samples), factor)
-        self.samples = fft.ifft(fft.fft(self.samples)[bins] * gains)
+        gains = _filter(len(self.samples), factor)
+        self.samples = fft.ifft(take_band(fft.fft(self.samples), 0, len(gains), len(gains)) * gains)
         self.decimation *= factor
 
     def snapshot(self) -> "Channel":
@@ -129,9 +133,9 @@ class Channel:
 
 
 @lru_cache(64)
-def _filter(size: int, decimation: int) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """Return a channel's bins in FFT order, and their gains: flat, then a raised cosine."""
+def _filter(size: int, decimation: int) -> NDArray[np.float32]:
+    """Return the gains of a channel's bins, in FFT order: flat, then a raised cosine."""
     frequency = fft.fftfreq(size // decimation)
     edge = np.clip((np.abs(frequency) - PASSBAND) / (0.5 - PASSBAND), 0, 1) * (decimation > 1)
     gains = np.cos(np.pi / 2 * edge) ** 2 / decimation
-    return np.rint(frequency * len(frequency)).astype(np.intp), gains.astype(np.float32)
+    return gains.astype(np.float32)

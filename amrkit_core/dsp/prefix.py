@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from amrkit_core.dsp.spectra import TINY, Samples, peak_position, power, smooth
+from amrkit_core.dsp.oscillator import phasor
+from amrkit_core.dsp.spectra import TINY, Samples, peak_position, pool, power, smooth
 
 MOST_SAMPLES = 1 << 18
 _SHORTEST, _LONGEST = 12, 8200  # useful lengths, in cycles of the bandwidth
@@ -20,6 +21,7 @@ _PREFIXES = 0.025, 0.55  # as shares of the useful length
 _ECHO_NATS, _LIKELY_NATS, _PULSE_NATS, _IF_EXPECTED = 20, 5, 16, 0.5
 _MULTIPLES = np.array([6, 4, 3, 2, 1.5])
 _REPEATING = 0.7  # the correlation of a training sequence, which no prefix reaches
+_POINTS_IN_SYMBOL = 32  # at which the product is kept: its third harmonic is the last used
 _CANDIDATES, _LINE_BINS = 8, 8
 
 
@@ -90,8 +92,10 @@ def find_prefix(samples: Samples, bandwidth: float, is_expected: bool = False) -
 def _pulsing(x: Samples, lag: int, useful: float, strictness: float) -> Prefix | None:
     product = x[lag:] * x[:-lag].conj()
     product *= np.abs(smooth(product, 1.2 * lag)) < _REPEATING * smooth(np.abs(product), 1.2 * lag)
-    size = fft.next_fast_len(2 * len(product))
-    both = power(fft.fft(product - product.mean(), size))
+    step = lag // _POINTS_IN_SYMBOL + 1
+    pooled = pool(product, step)
+    both = power(fft.fft(step * (pooled - pooled.mean()), fft.next_fast_len(2 * len(pooled))))
+    size = step * len(both)
     low, high = (int(size / useful / (1 + share)) for share in _PREFIXES[::-1])
     bins = np.arange(low, high + 2)
     lines = both[bins] + both[-bins]
@@ -106,5 +110,5 @@ def _pulsing(x: Samples, lag: int, useful: float, strictness: float) -> Prefix |
     rate = float(peak_position(both + np.roll(both[::-1], 1), low + top)) / size
     if rate * useful * (1 + _PREFIXES[0]) > 1:  # a repeated packet
         return None
-    turns = np.exp(-2j * np.pi * (rate * np.arange(len(product)) % 1)).astype(np.complex64)
+    turns = phasor(-2 * np.pi * rate * np.arange(len(product)))
     return Prefix(useful, 1 / rate, product * turns)

@@ -21,6 +21,7 @@ from amrkit.receiver.detect.anchors import (
     anchors,
 )
 from amrkit.receiver.detect.changes import stand_ins
+from amrkit.receiver.detect.lines import passing_lines
 from amrkit.receiver.detect.plateaus import plateaus
 from amrkit_core.dsp.spectra import TINY, Samples, power
 from amrkit_core.kernels import kernel
@@ -32,6 +33,7 @@ SURE_DETECTION = 0.5
 """The score from which a box is taken for a signal, even without a name."""
 PLATEAU_SCORE = 0.24
 """Given to a plateau: it is looked at, and reported only if it is surely named."""
+_LINE_SCORE = 0.55  # given to a passing line, which noise cannot make
 _SAME_BOX = 0.4  # intersection over union
 _EXAMINED = 1 << 14  # samples
 _UNSEEN_SCORE, _UNSEEN_SNR = 0.35, 100  # assumed of a signal that leaves no floor to see
@@ -67,25 +69,22 @@ def detect(
 ) -> list[list[Box]]:
     """Return the boxes of each row of `samples`, the first of which is sample `origin`."""
     rows = spectrogram.statistics_of(samples, n_bins)
-    searched, like = stand_ins(rows)
+    quietest, (searched, like) = rows.density.min(axis=0), stand_ins(rows)
     rows = spectrogram.Statistics._make(part[searched] for part in rows)
     fine, coarse, reference = spectrogram.network_inputs(rows)
     ((answers,),) = _session(network).run(None, {"fine": fine[None], "coarse": coarse[None]})
-    centres, cells = anchors(n_bins)
+    proposed = [_proposals(answers[:, row], density) for row, density in enumerate(rows.density)]
+    taken = np.vstack([boxes[boxes[:, 2] > SURE_DETECTION] for boxes in proposed])
     edges = (origin + spectrogram.row_edges(len(samples), n_bins)).tolist()
     shapes = []
-    for row, density in enumerate(rows.density):
-        chosen = np.flatnonzero((answers[SCORE, row] > logit(LEAST_SCORE)) & density.any())
-        answer = answers[:, row, chosen]
-        candidates = np.column_stack(
+    for candidates, density in zip(proposed, rows.density, strict=True):
+        lines = passing_lines(density, quietest, taken)
+        plain = np.vstack(
             [
-                centres[chosen] + answer[SHIFT] * cells[chosen],
-                np.minimum(USUAL_CELLS * cells[chosen] * np.exp(answer[LOG_WIDTH]), n_bins),
-                expit(answer[SCORE]),
-                answer[NOISE],
+                np.insert(plateaus(density), 2, PLATEAU_SCORE, axis=1),
+                np.insert(lines, 2, _LINE_SCORE, axis=1),
             ]
-        ).astype(float)
-        plain = np.insert(plateaus(density), 2, PLATEAU_SCORE, axis=1)
+        )
         plain[:, 3] = (plain[:, 3] - reference) / NOISE_DB
         candidates = np.vstack([candidates, plain])
         boxes = merge_overlaps(candidates[np.argsort(-candidates[:, 2], kind="stable")])
@@ -104,6 +103,21 @@ def detect(
         for in_row, (start, stop) in zip(found, pairwise(edges), strict=True):
             in_row.append(Box(start, stop, 0.0, 1.0, _UNSEEN_SCORE, noise, 0.0))
     return found
+
+
+def _proposals(answers: NDArray, density: NDArray) -> NDArray:
+    """Return the centre and width in bins, the score and the noise of a row's likely boxes."""
+    centres, cells = anchors(len(density))
+    chosen = np.flatnonzero((answers[SCORE] > logit(LEAST_SCORE)) & density.any())
+    answer = answers[:, chosen]
+    return np.column_stack(
+        [
+            centres[chosen] + answer[SHIFT] * cells[chosen],
+            np.minimum(USUAL_CELLS * cells[chosen] * np.exp(answer[LOG_WIDTH]), len(density)),
+            expit(answer[SCORE]),
+            answer[NOISE],
+        ]
+    ).astype(float)
 
 
 def fills_the_band(samples: Samples) -> bool:

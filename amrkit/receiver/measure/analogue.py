@@ -40,6 +40,7 @@ def modulation(subject: Subject) -> Parameters:
 
 def _peak_and_tone(baseband: Baseband, name: str, hertz: float) -> Parameters:
     x = baseband.samples[_EDGE:-_EDGE]
+    x = x[: fft.prev_fast_len(len(x), real=True)]
     frequency = fft.rfftfreq(len(x))
     is_heard = frequency < baseband.passband / 2
     if name == "FM":

@@ -143,13 +143,19 @@ def _idle_carrier(stretch: Stretch, packets: NDArray[np.intp], name: Reader) -> 
 
 
 def _until_clutter(stretch: Stretch, spans: NDArray[np.intp], read: Reader) -> list[Finding]:
-    """Read `spans` from the strongest down, until a run of them shows that the rest is clutter."""
+    """Read `spans` from the strongest down, until a run of them shows that the rest is clutter.
+
+    One that is long and surely detected is always read.
+    """
     found: list[Finding] = []
     n_idle = 0
     energies = stretch.powers(spans) * np.diff(spans)[:, 0]
     for start, stop in spans[np.argsort(-energies, kind="stable")].tolist():
-        if n_idle == _CLUTTER_RUN:
-            break
+        if n_idle >= _CLUTTER_RUN and (
+            (stop - start) * stretch.bandwidth < _PACKET_CYCLES
+            or stretch.score(start, stop) < SURE_DETECTION
+        ):
+            continue
         found += (new := read(start, stop))
         n_idle = 0 if any(map(_is_worth_more, new)) else n_idle + bool(new)
     return sorted(found, key=lambda finding: finding.start)

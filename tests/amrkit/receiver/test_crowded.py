@@ -312,3 +312,12 @@ def test_a_drifting_carrier_is_one_carrier(slope):
     (signal,) = classify(iq + 0.7 * np.exp(2j * np.pi * (0.1 + slope / 2 * times) * times), 1)
     assert signal.modulation == "CW"
     assert signal.parameters["drift_hz_per_s"] == pytest.approx(slope, rel=0.05)
+
+
+@pytest.mark.parametrize(("level", "n_samples"), [(1, 3000), (1, 33_000), (30, 33_000)])
+@pytest.mark.parametrize("frequency", [0.01, 0.123, -0.3])
+def test_a_tone_shorter_than_a_row(level, n_samples, frequency):
+    iq = compose([], 1_000_000, noise_dbfs=0, rng=0)
+    iq[400_000:][:n_samples] += level * tone(frequency, n_samples)
+    (signal,) = classify(iq)
+    assert (signal.modulation, signal.offset) == ("CW", pytest.approx(frequency, abs=1e-4))
