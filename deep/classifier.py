@@ -3,7 +3,6 @@
 import copy
 import os
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,26 +12,24 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from torch import nn
 
-from amrkit_core.checks import check_choice, check_count, check_rate
+from amrkit_core.checks import check_choice, check_rate
 from amrkit_core.dsp.symbol_rate import samples_per_symbol
 from amrkit_core.fingerprints import fingerprint
 from amrkit_core.iq import unit_frames
-from amrkit_core.labels import check_labels, hold_out
+from amrkit_core.labels import check_labels
 from amrkit_core.state import Array, Each, Maybe, Stored
 from amrkit_core.training_set import TrainingSet
 from classifiers.prototypes import PrototypeHead
 from classifiers.softmax import SoftmaxHead
-from deep import building
+from deep import building, settings
 from deep.building import ENCODERS, Factory
 from deep.checkpoints import Checkpoint
 from deep.cost import count_flops
+from deep.examples import WINDOW, Examples
 from deep.inference import Embedder, cut_windows, graph_of
-from deep.recipes import AUGMENTATIONS, RECIPES, Plain, Task
+from deep.recipes import RECIPES, Plain, Task
 from deep.training import find_device, seeded, train
 
-MAX_STEPS, MAX_BATCH = 100_000_000, 1 << 16
-_WINDOW = 2048  # longer training frames are cut into windows of this many samples
-_HELD_OUT = 2000  # frames at most; they set a 5% false reject rate to within about 0.5%
 _PROTOTYPE_ROWS = 60_000
 
 
@@ -159,38 +156,22 @@ class PrototypeClassifier(Stored, ClassifierMixin, BaseEstimator):
             For early stopping and the threshold. By default a tenth of `iq` is held out.
         """
         kind = check_choice("recipe", self.recipe, RECIPES)
-        settings, device = self._checked_settings(), find_device(self.device)
+        chosen, device = settings.checked(self.get_params(deep=False)), find_device(self.device)
         usual = "msanet" if kind == "paper" else "harmonic"
         name = (
             None
             if callable(self.encoder)
             else check_choice("encoder", self.encoder or usual, ENCODERS)
         )
-        frames = unit_frames(iq)
-        labels = check_labels(labels, len(frames))
-        classes, codes = np.unique(labels, return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError("training needs frames of at least two classes")
-        groups = None if groups is None else check_labels(groups, len(codes), "groups")
-        length = min(frames.shape[1], _WINDOW)
-        if validation is not None:
-            frames, codes = _with_validation(frames, codes, classes, *validation)
-
+        data = Examples.of(iq, labels, groups, validation)
+        frames, classes, codes, length = data.frames, data.classes, data.codes, data.length
         seed, checkpoint = int(np.random.default_rng(self.random_state).integers(1 << 31)), None
         if self.checkpoint is not None:
-            data = [frames, codes, groups, len(labels)]
-            checkpoint = Checkpoint(
-                self.checkpoint, self._fingerprint(name, data, (length, len(classes)), seed)
-            )
+            checkpoint = Checkpoint(self.checkpoint, self._fingerprint(name, data, seed))
             seed = seed if checkpoint.seed is None else checkpoint.seed
         rng = np.random.default_rng(seed)
-        kept, held = np.split(np.arange(len(codes)), [len(labels)])
-        if validation is None:
-            kept, held = hold_out(codes, min(0.1, _HELD_OUT / len(codes)), groups=groups, rng=rng)
-            held = held if len(held) else kept
-        training, validating = (
-            _windows(frames[part], codes[part], length) for part in (kept, held)
-        )
+        kept, held = data.split(rng)
+        training, validating = data.windows(kept), data.windows(held)
         period = samples_per_symbol(training[0])
 
         with seeded(seed):
@@ -199,7 +180,7 @@ class PrototypeClassifier(Stored, ClassifierMixin, BaseEstimator):
             gives_logits = self._gives_logits(n_features, len(classes))
             any_length = building.takes_any_length(encoder)
             task = Task(
-                *training, validating, n_features, gives_logits, period, any_length, **settings
+                *training, validating, n_features, gives_logits, period, any_length, **chosen
             )
             recipe = RECIPES[kind](encoder, task)
         progress = None if self.progress == "auto" else bool(self.progress)
@@ -327,17 +308,7 @@ class PrototypeClassifier(Stored, ClassifierMixin, BaseEstimator):
     @property
     def recipe_name(self) -> str:
         """The recipe with whatever was set otherwise, as a sweep's results show it."""
-        changed = {name: getattr(self, name) for name in ("steps", "learning_rate", "batch_size")}
-        if self.augment is not None:
-            changed["augment"] = "+".join(self._augmentations()) or "none"
-        words = [f"{name}={value}" for name, value in changed.items() if value is not None]
-        return " ".join(
-            [
-                check_choice("recipe", self.recipe, RECIPES),
-                *words,
-                *["bfloat16"] * bool(self.mixed_precision),
-            ]
-        )
+        return settings.described(self.get_params(deep=False))
 
     def cost(self) -> dict[str, Any]:
         """Return the trained "parameters", the "flops" of one frame, and the "runtime" in use."""
@@ -359,7 +330,7 @@ class PrototypeClassifier(Stored, ClassifierMixin, BaseEstimator):
         return float(np.interp(n_samples, *self.threshold_offsets_))
 
     def is_consistent(self) -> bool:
-        if not 1 <= self.period_ <= self.n_samples_ <= _WINDOW:
+        if not 1 <= self.period_ <= self.n_samples_ <= WINDOW:
             return False
         with torch.no_grad():
             features = self.network()(torch.ones(1, 2, self.n_samples_))
@@ -413,31 +384,6 @@ class PrototypeClassifier(Stored, ClassifierMixin, BaseEstimator):
         if self.softmax_:
             self.softmax_, self.threshold_offsets_ = None, np.array([[self.n_samples_], [0.0]])
 
-    def _checked_settings(self) -> dict[str, Any]:
-        """Return the settings of a `Task` that the user may give."""
-        check_rate(self.false_reject_rate)
-        for name, least, most in ("steps", 1, MAX_STEPS), ("batch_size", 2, MAX_BATCH):
-            if getattr(self, name) is not None:
-                check_count(name, getattr(self, name), least, most)
-        rate = self.learning_rate
-        if rate is not None and not (isinstance(rate, Real) and 0 < rate <= 1):
-            raise ValueError(f"learning_rate must be above 0 and at most 1, not {rate!r}")
-        augment = None if self.augment is None else self._augmentations()
-        if "sums" in (augment or ()) and self.recipe_name.startswith("paper"):
-            raise ValueError('the paper\'s recipe has no class for the augmentation "sums"')
-        return {
-            "steps": self.steps,
-            "learning_rate": rate,
-            "batch_size": self.batch_size,
-            "augment": augment,
-            "mixed_precision": bool(self.mixed_precision),
-        }
-
-    def _augmentations(self) -> list[str]:
-        typed = [self.augment] if isinstance(self.augment, str) else self.augment or []
-        chosen = {check_choice("augmentation", name, (*AUGMENTATIONS, "none")) for name in typed}
-        return [name for name in AUGMENTATIONS if name in chosen]
-
     def _factory(self, name: str | None) -> Factory:
         if name is not None:
             return ENCODERS[check_choice("encoder", name, ENCODERS)]
@@ -453,37 +399,24 @@ class PrototypeClassifier(Stored, ClassifierMixin, BaseEstimator):
         is_told = callable(self.encoder) and "n_classes" in building.arguments_of(self.encoder)
         return is_told and n_features == n_classes
 
-    def _fingerprint(
-        self, name: str | None, data: list[Any], shape: tuple[int, int], seed: int
-    ) -> str:
+    def _fingerprint(self, name: str | None, data: Examples, seed: int) -> str:
         """Identify a training run by its frames, settings, code and first weights.
 
         Without a `random_state`, any seed is the same run.
         """
         with seeded(0):
-            encoder = name or building.build(self._factory(name), *shape, 1.0)
-        settings = self.recipe_name, None if self.random_state is None else seed
-        return fingerprint([settings, str(torch.__version__), encoder, *data])
-
-
-def _windows(
-    frames: NDArray[np.complex64], codes: NDArray[Any], length: int
-) -> tuple[NDArray[np.complex64], NDArray[Any]]:
-    """Return frames cut to `length`, each piece with its frame's class."""
-    windows = cut_windows(frames, length)[0]
-    return windows, np.repeat(codes, len(windows) // len(frames))
-
-
-def _with_validation(
-    frames: NDArray[np.complex64],
-    codes: NDArray[Any],
-    classes: NDArray[Any],
-    iq: ArrayLike,
-    labels: ArrayLike,
-) -> tuple[NDArray[np.complex64], NDArray[Any]]:
-    """Return the training frames and their codes, followed by the validation's."""
-    more = unit_frames(iq)
-    names = check_labels(labels, len(more))
-    if more.shape[1] != frames.shape[1] or not np.isin(names, classes).all():
-        raise ValueError("the validation frames must have the training frames' length and classes")
-    return np.vstack([frames, more]), np.r_[codes, np.searchsorted(classes, names)]
+            encoder = name or building.build(
+                self._factory(name), data.length, len(data.classes), 1.0
+            )
+        run = self.recipe_name, None if self.random_state is None else seed
+        return fingerprint(
+            [
+                run,
+                str(torch.__version__),
+                encoder,
+                data.frames,
+                data.codes,
+                data.groups,
+                data.n_training,
+            ]
+        )

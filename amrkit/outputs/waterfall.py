@@ -44,32 +44,14 @@ def waterfall(
     balanced = np.sqrt((stop - start) * finest / n_times) * 2  # as blurred in time as in frequency
     size = int(np.clip(2 ** round(np.log2(min(finest, balanced))), *_SIZES))
     n_rows = int(max(min(n_times, _BUDGET // size, (stop - start) // max(size // 16, 1)), 1))
-    hop, is_whole = (stop - start) / n_rows, stop - start <= _BUDGET
-    if not is_whole:
-        n_rows = min(n_rows, _MOST_READS)
-        hop = (stop - start) / n_rows
-    n_each = int(
-        np.clip(np.ceil(hop / size), 1, np.inf if is_whole else max(_BUDGET // size // n_rows, 1))
-    )
-    middles = start + hop * (np.arange(n_rows) + 0.5)
-    length = size if is_whole else n_each * size
-    if is_whole:
-        middles = (middles[:, None] + hop * ((np.arange(n_each) + 0.5) / n_each - 0.5)).ravel()
-    # A transform that ran past the last sample would show that edge as a click.
-    firsts = (
-        (middles - length / 2).astype(np.intp).clip(0, max((recording.n_samples or 0) - length, 0))
-    )
-    if is_whole:
-        start_of_all, firsts = int(firsts[0]), firsts - firsts[0]
-        x = _read(recording, [start_of_all], int(firsts[-1]) + size)
-    else:
-        x = _read(recording, firsts.tolist(), length)
-        firsts = np.arange(0, len(x), size)
+    frames = _every_sample if stop - start <= _BUDGET else _some_stretches
+    x, firsts = frames(recording, samples, n_rows, size)
+    n_rows, n_each = firsts.shape
     first = int(np.clip(np.floor((low + 0.5) * size + 0.5), 0, size - 1))
     last = int(np.clip(np.ceil((high + 0.5) * size + 0.5), first + 1, size))
     group = max((last - first) // n_frequencies, 1)
     last -= (last - first) % group
-    densities = spectrogram(x, size, firsts)[:, first:last].reshape(n_rows, n_each, -1)
+    densities = spectrogram(x, size, firsts.ravel())[:, first:last].reshape(n_rows, n_each, -1)
     # A few spectra are averaged before the greatest is taken, or noise would hide weak signals.
     parts = np.arange(0, n_each, 4)
     counts = np.diff(parts, append=n_each).astype(np.float32)
@@ -78,6 +60,35 @@ def waterfall(
     spectrum = means.mean(axis=(0, 1)).reshape(-1, group).max(axis=1)
     edges = (np.array([first, last]) - 0.5) / size - 0.5
     return Waterfall(decibels(pixels), decibels(spectrum), start, stop, *edges.tolist())
+
+
+def _every_sample(
+    recording: Recording, samples: tuple[int, int], n_rows: int, size: int
+) -> tuple[NDArray[np.complex64], NDArray[np.intp]]:
+    """Return samples, and where the transforms ``(n_rows, n_each)`` that cover them start."""
+    n_each = max(int(np.ceil((samples[1] - samples[0]) / n_rows / size)), 1)
+    firsts = _even_starts(recording, samples, n_rows * n_each, size).reshape(n_rows, n_each)
+    origin = int(firsts[0, 0])
+    return _read(recording, [origin], int(firsts[-1, -1]) - origin + size), firsts - origin
+
+
+def _some_stretches(
+    recording: Recording, samples: tuple[int, int], n_rows: int, size: int
+) -> tuple[NDArray[np.complex64], NDArray[np.intp]]:
+    """Return the same of one stretch from the middle of each row."""
+    n_rows = min(n_rows, _MOST_READS)
+    length = max(_BUDGET // size // n_rows, 1) * size
+    x = _read(recording, _even_starts(recording, samples, n_rows, length).tolist(), length)
+    return x, np.arange(0, len(x), size).reshape(n_rows, -1)
+
+
+def _even_starts(
+    recording: Recording, samples: tuple[int, int], count: int, length: int
+) -> NDArray[np.intp]:
+    """Return where spans start. One that ran past the last sample would show that as a click."""
+    middles = samples[0] + (samples[1] - samples[0]) / count * (np.arange(count) + 0.5)
+    latest = max((recording.n_samples or 0) - length, 0)
+    return (middles - length / 2).astype(np.intp).clip(0, latest)
 
 
 def _read(recording: Recording, starts: list[int], count: int) -> NDArray[np.complex64]:

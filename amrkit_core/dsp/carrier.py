@@ -59,3 +59,14 @@ def carrier_offsets(frames: NDArray, order: int, rotation: float, most: float) -
     left, top, right = np.take_along_axis(heights, peaks[:, None] + np.arange(3), axis=1).T
     between = np.clip((right - left) / np.maximum(4 * top - 2 * (left + right), 1e-20), -0.5, 0.5)
     return (peaks - reach + between) / (size * order)
+
+
+def staggered_carrier(x: Samples, period: float) -> float:
+    """Return the carrier of offset QPSK, from its square's lines a symbol rate either side."""
+    size = fft.next_fast_len(2 * len(x))
+    density, shift = power(fft.fft(x * x, size)), round(size / period)
+    # Drift spreads the lines, until the slope of the rest would outweigh them.
+    lines = smooth(density, max(3, shift / 400)) / (smooth(density, max(15, shift / 8)) + TINY)
+    pair = np.roll(lines, shift) + np.roll(lines, -shift)
+    top = int(np.argmax(pair * (np.abs(fft.fftfreq(size)) < 0.2 / period)))
+    return ((float(peak_position(pair, top)) / size + 0.5) % 1 - 0.5) / 2

@@ -18,22 +18,25 @@ _SHORTEST, _LONGEST = 12, 8200  # useful lengths, in cycles of the bandwidth
 _FEWEST_SYMBOLS = 6
 _PREFIXES = 0.025, 0.55  # as shares of the useful length
 # Noise exceeds n times its mean power once in exp(n) tries.
-_ECHO_NATS, _LIKELY_NATS, _PULSE_NATS, _IF_EXPECTED = 20, 5, 16, 0.5
+_ECHO_NATS, _LIKELY_NATS, _PULSE_NATS, _IF_EXPECTED = 20, 3, 16, 0.5
 _MULTIPLES = np.array([6, 4, 3, 2, 1.5])
 _REPEATING = 0.7  # the correlation of a training sequence, which no prefix reaches
-_POINTS_IN_SYMBOL = 32  # at which the product is kept: its third harmonic is the last used
-_CANDIDATES, _LINE_BINS = 8, 8
+_POINTS_IN_SYMBOL = 128  # at which the product is kept; four span the shortest prefix
+_CANDIDATES, _LINE_BINS, _LINE_REACH = 8, 8, 4
+_WEAKER = 0.1  # of the line of its pilots' echo, which a prefix's own line has at least
 
 
 class Prefix(NamedTuple):
     """The `useful` length and the `period` of a symbol, in samples.
 
     `pulses` is the product at that lag, turned so that its pulses add up in phase.
+    `strength` is the power of their line over the noise's.
     """
 
     useful: float
     period: float
     pulses: Samples
+    strength: float
 
     def coherence(self, spans: NDArray[np.intp]) -> float:
         """Return 1 if the bursts between these indices keep to one symbol clock, or near 0."""
@@ -69,18 +72,19 @@ def find_prefix(samples: Samples, bandwidth: float, is_expected: bool = False) -
     is_lone = rises[others].max(initial=0) < _ECHO_NATS
     strictness = _IF_EXPECTED if is_expected and is_lone else 1
 
-    def tried(lag: int) -> Prefix | None:
+    def tried(lag: int, strictness: float) -> Prefix | None:
         return _pulsing(whitened, lag, float(peak_position(echoes, lag)), strictness)
 
-    untried = echoes * (rises > strictness * _ECHO_NATS)
+    untried = echoes * (rises > (_IF_EXPECTED if is_expected else 1) * _ECHO_NATS)
     for _ in range(_CANDIDATES):
         if not untried[lag := int(np.argmax(untried))]:
             return None
-        if found := tried(lag):
+        if found := tried(lag, strictness):
             # Evenly spaced pilots repeat, more strongly, at fractions of the useful length.
             for guess in np.rint(found.useful * _MULTIPLES).astype(int).tolist():
-                near = (echoes * (rises > _LIKELY_NATS))[guess - 2 : guess + 3]
-                if near.any() and (longer := tried(guess - 2 + int(np.argmax(near)))):
+                near = (echoes * (rises > _LIKELY_NATS))[guess - 3 : guess + 4]
+                longer = tried(guess - 3 + int(np.argmax(near)), 1) if near.any() else None
+                if longer and longer.strength > _WEAKER * found.strength:
                     return longer
             return found
         reach = shortest // 4 + lag // 100  # what repeats whole does so at its multiples too
@@ -107,8 +111,11 @@ def _pulsing(x: Samples, lag: int, useful: float, strictness: float) -> Prefix |
         return None
     if np.count_nonzero(lines > lines[top] / 2) > _LINE_BINS:  # the comb of a radar's pulses
         return None
-    rate = float(peak_position(both + np.roll(both[::-1], 1), low + top)) / size
+    near = (
+        low + top + np.arange(-_LINE_REACH, _LINE_REACH + 1)
+    )  # packets out of step split the line
+    rate = float(np.average(near, weights=both[near] + both[-near])) / size
     if rate * useful * (1 + _PREFIXES[0]) > 1:  # a repeated packet
         return None
     turns = phasor(-2 * np.pi * rate * np.arange(len(product)))
-    return Prefix(useful, 1 / rate, product * turns)
+    return Prefix(useful, 1 / rate, product * turns, float(lines[top] / (floor + TINY)))

@@ -11,9 +11,10 @@ from scipy import fft
 from amrkit.receiver.demodulate import _tracking
 from amrkit.receiver.demodulate.clock import Block, Clock, steady_instants
 from amrkit.receiver.recognise.order import lock
+from amrkit_core.dsp.carrier import staggered_carrier
 from amrkit_core.dsp.equaliser import equalise
 from amrkit_core.dsp.oscillator import phasor
-from amrkit_core.dsp.spectra import TINY, Samples, peak_position, pool, power, smooth
+from amrkit_core.dsp.spectra import TINY, Samples, pool, power, smooth
 from amrkit_core.dsp.timing import interpolate, to_symbol_grid
 from simulate.modulations import MODULATIONS, Modulation
 
@@ -161,22 +162,11 @@ def _halves(
     )
 
 
-def _squared_lines(x: Samples, period: float) -> float:
-    """Return the carrier of offset QPSK, from its square's lines a symbol rate either side."""
-    size = fft.next_fast_len(2 * len(x))
-    density, shift = power(fft.fft(x * x, size)), round(size / period)
-    # Drift spreads the lines, until the slope of the rest would outweigh them.
-    lines = smooth(density, max(3, shift / 400)) / (smooth(density, max(15, shift / 8)) + TINY)
-    pair = np.roll(lines, shift) + np.roll(lines, -shift)
-    top = int(np.argmax(pair * (np.abs(fft.fftfreq(size)) < 0.2 / period)))
-    return ((float(peak_position(pair, top)) / size + 0.5) % 1 - 0.5) / 2
-
-
 def _staggered_times(grid: Samples, step: float, n_symbols: int) -> NDArray:
     """Return the instants of I or of Q. The phases of those lines differ by twice the clock's."""
     n = np.arange(len(grid))
     squared, beat = (
-        grid * grid * phasor(-4 * np.pi * _squared_lines(grid, step) * n),
+        grid * grid * phasor(-4 * np.pi * staggered_carrier(grid, step) * n),
         phasor(2 * np.pi / step * n),
     )
     size = min(int(_STAGGER_MEMORY[0] * step), len(grid))
@@ -193,7 +183,7 @@ def _acquire(halves: NDArray, middle: int, size: int, modulation: Modulation) ->
     first = middle - size // 2
     some = (halves[0] + 1j * halves[1])[_TAPS // 2 + 2 * first :][: 2 * size]
     if modulation.staggered:
-        frequency = _squared_lines(np.repeat(some, 2) * np.resize([1, 0], 2 * len(some)), 4) * 4
+        frequency = staggered_carrier(np.repeat(some, 2) * np.resize([1, 0], 2 * len(some)), 4) * 4
         turned = some * phasor(-np.pi * frequency * (np.arange(len(some)) - 2 * (size // 2)))
         phase = (
             np.angle(np.sum((turned[::2] ** 2 - turned[1::2] ** 2)[max(size // 2 - 64, 0) :][:128]))

@@ -10,6 +10,7 @@ from amrkit.receiver.recognise.symbols import recover_tones
 from amrkit_core.dsp.spectra import quantile
 
 _FEWEST = 16  # symbols
+_FILTERED = 0.22  # of the spacing, which a narrow receiver takes from a comb
 _BLURRED = 0.24  # of the spacing: evenly spread values lie 0.29 from the nearest tone
 _CLEAR_SNR = 100
 
@@ -89,6 +90,14 @@ def fit_comb(frequencies: NDArray, n_tones: int) -> Comb | None:
     )
 
 
+def _contradicts(comb: Comb | None, index: float) -> bool:
+    """Return whether a comb rules out MSK's index, which its name and its clock fix more finely."""
+    if comb is None:
+        return False
+    doubt = 3 * comb.error / index
+    return not -_FILTERED - doubt < comb.spacing / index - 1 < PRECISION + doubt
+
+
 @measures("tone_spacing_hz", "index", "n_tones")
 def tones(subject: Subject) -> Parameters:
     """Return the tones' spacing, also in symbol rates, and judge the name by how they are used."""
@@ -96,6 +105,8 @@ def tones(subject: Subject) -> Parameters:
     if not n_tones:
         return {}
     comb = fit_comb(recover_tones(subject.baseband.samples, rate)[0], n_tones) if rate else None
+    if rate and (index := subject.modulation.index) and not _contradicts(comb, index):
+        return {"tone_spacing_hz": index * rate * subject.hertz, "index": index, "n_tones": n_tones}
     if not (rate and comb):
         return {"n_tones": n_tones}
     if comb.blur > _BLURRED:

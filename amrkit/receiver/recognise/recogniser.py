@@ -23,8 +23,8 @@ from amrkit.receiver.recognise.observation import (
 )
 from amrkit.receiver.recognise.order import constellation_of, settle, settle_plain
 from amrkit.receiver.recognise.ranker import RateRanker
+from amrkit.receiver.recognise.rates import line_frequency, symbol_rate
 from amrkit.receiver.recognise.symbol_spaced import constellation_chances
-from amrkit.receiver.recognise.symbols import staggered_rate
 from amrkit.receiver.recognise.waveform_features import has_prefix, is_featureless
 from amrkit.receiver.signals import TWINS
 from amrkit_core.dsp.prefix import find_prefix
@@ -43,7 +43,7 @@ _SURE_OF_NAME, _SURE_OF_FAMILY, _SURE_IF_UNUSUAL = 0.45, 0.6, 0.85
 _NOISE_LIKE = 0.01  # the chance of noise from which OFDM, which looks like it, must show a prefix
 _NOISE_LIKE_KURTOSIS, _SURE_OF_PREFIX = 1.8, 0.95
 _SPOTLESS, _USUAL_SNR = 10**3.5, 10**2.5
-_NO_CLOCK, _SAME_RATE = -2.5, 2e-5
+_SURE_WITHOUT_CLOCK = 0.95
 _MAYBE_NOISE, _MAYBE_UNKNOWN = 0.15, 0.2
 
 
@@ -263,16 +263,11 @@ class Recogniser(Stored, BaseEstimator):
         else:
             verdict = Verdict(UNKNOWN, modulation.family, min(kin, 1.0))
         if modulation.points is not None or modulation.n_tones:
-            odds = self.ranker_.log_odds(seen.evidence, best)
-            if odds.max() > _NO_CLOCK:
-                verdict.rate = float(seen.rates[np.argmax(odds)])
-            elif modulation.n_tones == 2 and (period := seen.cyclic.frequency.start_stop_period()):
-                verdict.rate = 1 / period
-            elif modulation.n_tones and pooled[best] < 0.95:  # as likely FM
-                return Verdict(UNKNOWN)
-        beat = staggered_rate(seen.cyclic.baseband.samples) if modulation.staggered else None
-        if beat and abs(beat - (verdict.rate or 0)) > _SAME_RATE * beat:
-            verdict.rate = beat
+            verdict.rate = symbol_rate(seen, self.ranker_, modulation)
+        if modulation.n_tones and not verdict.rate and pooled[best] < _SURE_WITHOUT_CLOCK:
+            return Verdict(UNKNOWN)  # as likely FM
+        if best in ("CW", "AM-DSB"):
+            verdict.carrier = line_frequency(seen.cyclic.baseband)
         if verdict.rate and modulation.points is not None:
             points = seen.points if verdict.rate == seen.rate else None
             verdict.symbols, verdict.carrier = constellation_of(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from amrkit.receiver.baseband import Baseband
+from amrkit_core.dsp.carrier import staggered_carrier
 from amrkit_core.dsp.equaliser import equalise
 from amrkit_core.dsp.oscillator import phasor
 from amrkit_core.dsp.spectra import (
@@ -15,16 +16,13 @@ from amrkit_core.dsp.spectra import (
     Samples,
     delay_product,
     peak_position,
-    pool,
     power,
     smooth,
-    spectrogram,
 )
 from amrkit_core.dsp.timing import interpolate, matched_filter, symbol_times, to_symbol_grid
 from simulate.modulations import Modulation
 
 _MAX_TONES = 1500
-_BEAT_SEGMENT = 1024  # samples, within which a drift does not smear a line
 
 
 @dataclass(eq=False)
@@ -77,12 +75,7 @@ def _transmitting(values: Samples) -> NDArray[np.bool_]:
 def _unstagger(grid: Samples, period: float, n_symbols: int) -> Points:
     """Return offset QPSK as plain QPSK, using the two lines of its square."""
     n = np.arange(len(grid))
-    size = fft.next_fast_len(4 * len(grid))
-    lines = power(fft.fft(grid * grid, size))
-    shift = round(size / period)
-    pair = np.roll(lines, shift) + np.roll(lines, -shift)
-    top = int(np.argmax(pair * (np.abs(fft.fftfreq(size)) < 0.3 / period)))
-    grid = grid * np.exp(-1j * np.pi * fft.fftfreq(size)[top] * n)
+    grid = grid * phasor(-2 * np.pi * staggered_carrier(grid, period) * n)
     memory = 300 * period
     upper, lower = (smooth(grid**2 * np.exp(k * 2j * np.pi * n / period), memory) for k in (-1, 1))
     grid = (grid * np.exp(-0.25j * np.unwrap(np.angle(upper * lower)))).astype(np.complex64)
@@ -110,24 +103,3 @@ def recover_tones(x: Samples, rate: float) -> tuple[NDArray, NDArray]:
     tops = spectra.argmax(axis=1) + size * np.arange(len(spectra))
     tones = (peak_position(spectra.ravel(), tops) - tops + tops % size - size // 2) / size
     return tones * period, spectra.ravel()[tops] / (width * energy[is_on] + TINY)
-
-
-def staggered_rate(x: Samples) -> float | None:
-    """Return the symbol rate of offset QPSK, also if its carrier drifts, or None.
-
-    Its square has a line one rate above twice the carrier, and one below. Drift smears both alike,
-    so their beat stays a pure tone.
-    """
-    if len(x) < 8 * _BEAT_SEGMENT:
-        return None
-    squared = x * x
-    density = spectrogram(squared, _BEAT_SEGMENT).mean(axis=0)
-    rises, middle = density / smooth(density, 41), _BEAT_SEGMENT // 2
-    upper, lower = middle + np.argmax(rises[middle:]), np.argmax(rises[:middle])
-    if min(rises[upper], rises[lower]) < 1 + 8 * np.sqrt(_BEAT_SEGMENT / len(x)):
-        return None
-    turns, size = -2 * np.pi / _BEAT_SEGMENT * np.arange(len(x)), _BEAT_SEGMENT // 16
-    above, below = (pool(squared * phasor(turns * (k - middle)), size) for k in (upper, lower))
-    beat = fft.fftshift(power(fft.fft(above * below.conj(), 4 * len(above))))
-    rest = (float(peak_position(beat, int(np.argmax(beat)))) / len(beat) - 0.5) / size
-    return float((upper - lower) / _BEAT_SEGMENT + rest) / 2

@@ -320,4 +320,7 @@ def test_a_tone_shorter_than_a_row(level, n_samples, frequency):
     iq = compose([], 1_000_000, noise_dbfs=0, rng=0)
     iq[400_000:][:n_samples] += level * tone(frequency, n_samples)
     (signal,) = classify(iq)
-    assert (signal.modulation, signal.offset) == ("CW", pytest.approx(frequency, abs=1e-4))
+    assert (signal.modulation, signal.offset) == (
+        "CW",
+        pytest.approx(frequency, abs=0.2 / n_samples),
+    )

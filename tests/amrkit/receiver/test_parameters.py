@@ -12,6 +12,7 @@ from amrkit.receiver.measure.systems import SHIPPED_SYSTEMS, read_systems
 from benchmarks import known_parameters
 from benchmarks.links import link
 from simulate import generate
+from simulate.scenes.transmission import low_pass
 from simulate.speech import speech
 
 RATE = 1e6
@@ -191,3 +192,8 @@ def test_levels_on_a_line_are_not_equalised_into_a_ring(number):
     (signal,) = amrkit.classify(known.received(rng), RATE)
     assert signal.modulation == "PAM4"
     assert_measured(signal, **known.truth)
+
+
+def test_a_narrow_receiver_does_not_lower_the_index_of_msk():
+    x = low_pass(clean("GMSK", 60_000, 10), 0.045, 8)
+    assert_measured(heard(x, 0.1, 25), index=0.5, tone_spacing_hz=50e3)

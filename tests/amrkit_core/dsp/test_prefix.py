@@ -35,3 +35,9 @@ def test_coherence_tells_one_clock_from_packets():
     assert find_prefix(carrier, 0.8).coherence(spans) > 0.9
     found = find_prefix(packets, 0.8)
     assert found is None or found.coherence(spans) < 0.6
+
+
+def test_packets_out_of_step_give_the_true_period():
+    packets = [np.pad(ofdm(64, 16, 16, seed), (0, 38)) for seed in range(2)]
+    found = find_prefix(np.concatenate(packets), 0.8, is_expected=True)
+    assert found[:2] == pytest.approx((64, 80), rel=0.008)

@@ -1,0 +1,58 @@
+"""The symbol rate and the carrier of a signal whose name is known."""
+
+import numpy as np
+from scipy import fft
+
+from amrkit.receiver.baseband import Baseband
+from amrkit.receiver.recognise.observation import Observation
+from amrkit.receiver.recognise.ranker import RateRanker
+from amrkit_core.dsp.oscillator import phasor
+from amrkit_core.dsp.spectra import Samples, peak_position, pool, power, smooth, spectrogram
+from simulate.modulations import Modulation
+
+_NO_CLOCK = -2.5  # log-odds of the best candidate
+_SAME_RATE = 2e-5
+_BEAT_SEGMENT = 1024  # samples, within which a drift does not smear a line
+_SHARP = 0.25  # of the power, which a steady carrier has in one bin
+
+
+def symbol_rate(seen: Observation, ranker: RateRanker, modulation: Modulation) -> float | None:
+    """Return the symbols per baseband sample, or None if no clock shows."""
+    odds = ranker.log_odds(seen.evidence, modulation.name)
+    rate = float(seen.rates[np.argmax(odds)]) if odds.max() > _NO_CLOCK else None
+    if modulation.staggered and (beat := staggered_rate(seen.cyclic.baseband.samples)):
+        return rate if abs(beat - (rate or 0)) < _SAME_RATE * beat else beat
+    if not rate and modulation.n_tones == 2:
+        period = seen.cyclic.frequency.start_stop_period()
+        return period and 1 / period
+    return rate
+
+
+def line_frequency(baseband: Baseband) -> float:
+    """Return the cycles per baseband sample of a steady carrier, or 0 if there is none."""
+    spectrum = power(baseband.spectrum)
+    top = int(np.argmax(spectrum))
+    if spectrum[top] < _SHARP * len(baseband.samples) ** 2:
+        return 0.0
+    return (float(peak_position(spectrum, top)) / baseband.size + 0.5) % 1 - 0.5
+
+
+def staggered_rate(x: Samples) -> float | None:
+    """Return the symbol rate of offset QPSK, also if its carrier drifts, or None.
+
+    Its square has a line one rate above twice the carrier, and one below. Drift smears both alike,
+    so their beat stays a pure tone.
+    """
+    if len(x) < 8 * _BEAT_SEGMENT:
+        return None
+    squared = x * x
+    density = spectrogram(squared, _BEAT_SEGMENT).mean(axis=0)
+    rises, middle = density / smooth(density, 41), _BEAT_SEGMENT // 2
+    upper, lower = middle + np.argmax(rises[middle:]), np.argmax(rises[:middle])
+    if min(rises[upper], rises[lower]) < 1 + 8 * np.sqrt(_BEAT_SEGMENT / len(x)):
+        return None
+    turns, size = -2 * np.pi / _BEAT_SEGMENT * np.arange(len(x)), _BEAT_SEGMENT // 16
+    above, below = (pool(squared * phasor(turns * (k - middle)), size) for k in (upper, lower))
+    beat = fft.fftshift(power(fft.fft(above * below.conj(), 4 * len(above))))
+    rest = (float(peak_position(beat, int(np.argmax(beat)))) / len(beat) - 0.5) / size
+    return float((upper - lower) / _BEAT_SEGMENT + rest) / 2
