@@ -16,6 +16,8 @@ from amrkit_core.kernels import kernel
 BLOCK = 16 * ROW_TRANSFORMS * MAX_BINS
 """New samples in each window, at most."""
 _MOST_GAIN = 126  # doublings, which single precision can hold
+# Below this, audio holds only hum and the thump of a carrier that starts. In Hz, and per sample.
+_RUMBLE_HZ, _MOST_RUMBLE = 150, 0.02
 _KEPT_ROWS = 3  # the one that was only looked ahead to, and two of context
 _FEWEST_PREVIEWED = 256  # samples
 
@@ -68,7 +70,7 @@ def windows(
     """
     row, kept = ROW_TRANSFORMS * most_bins, np.empty(0, np.float32)
     origin = start = n_bins = 0
-    exponent = None
+    exponent, rumble = None, min(_RUMBLE_HZ / (recording.sample_rate or np.inf), _MOST_RUMBLE)
     for block, kind in _blocks(recording, 2 * row):
         if exponent is None and block.any():
             exponent = min(-int(np.frexp(np.abs(block).max())[1]), _MOST_GAIN)
@@ -79,7 +81,9 @@ def windows(
             kept = scaled[-2 * _KEPT_ROWS * row :].copy()
         if len(scaled) < 2 * (1 if kind is Kind.END else _FEWEST_PREVIEWED):
             continue
-        samples = real_to_complex(scaled) if recording.is_real else scaled.view(np.complex64)
+        samples = (
+            real_to_complex(scaled, rumble) if recording.is_real else scaled.view(np.complex64)
+        )
         dc = np.complex64(0)
         if from_mixer and not recording.is_real:
             dc = receiver_offset(samples)

@@ -159,8 +159,13 @@ def take_band(spectrum: NDArray, centre: int, width: int, size: int) -> NDArray:
     return out
 
 
-def real_to_complex(x: NDArray[np.floating]) -> Samples:
-    """Return real samples as complex ones at half the rate; a quarter of the old rate is 0 Hz."""
+def real_to_complex(x: NDArray[np.floating], lowest: float = 0.0) -> Samples:
+    """Return real samples as complex ones at half the rate; a quarter of the old rate is 0 Hz.
+
+    What lies below `lowest` cycles per sample is faded out.
+    """
     size = 4 * fft.next_fast_len(len(x) // 4 + 1)
     positive = fft.rfft(x - x.mean(), size)[:-1]
+    n_faded = min(int(lowest * size), len(positive))
+    positive[:n_faded] *= np.sin(np.linspace(0, np.pi / 2, n_faded)) ** 4
     return fft.ifft(fft.ifftshift(positive))[: len(x) // 2].astype(np.complex64) * 0.5**0.5

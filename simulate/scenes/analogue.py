@@ -12,6 +12,7 @@ from simulate.modulators import (
 from simulate.scenes.messages import (
     Rng,
     log_uniform,
+    picture,
     programme,
     stereo_multiplex,
 )
@@ -37,6 +38,8 @@ def analogue_transmission(name: str, rng: Rng, size: Size | None) -> Transmissio
     if name != "AM-SSB" and rng.random() < (0.04 if size else 0.16):  # a test tone
         tone = phasor(2 * np.pi * rng.uniform(0.1, 0.4) * np.arange(clock.n_symbols))
         message = tone.astype(complex)
+    elif name == "FM" and rng.random() < 0.12:
+        message, deviation = picture(clock.n_symbols, rng) + 0j, deviation / 2
     samples = resampled(message[None], clock)[0]
     if name == "FM":
         audio = np.tanh(samples.real * log_uniform(0.3, 3, rng))

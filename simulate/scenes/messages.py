@@ -122,6 +122,26 @@ def programme(n_samples: int, rng: Rng, *, allow_noise: bool = True) -> NDArray[
     return audio / np.abs(audio.real).max()
 
 
+def picture(n_samples: int, rng: Rng) -> NDArray[np.float64]:
+    """Return scanned lines between -1 and 1, as of fax or slow-scan television.
+
+    Each starts with a sync pulse, and has flat areas, slopes and edges much like the line before.
+    """
+    width, n_areas = int(log_uniform(150, 1500, rng)), int(log_uniform(4, 40, rng))
+    n_lines, place = n_samples // width + 1, np.linspace(0, 1, width)
+    lines = np.empty((n_lines, width))
+    for first in range(0, n_lines, n_like := int(rng.integers(1, 12))):
+        area = np.searchsorted(np.sort(rng.random(n_areas)), place)
+        greys = rng.uniform(-0.4, 1, n_areas + 1)
+        greys = np.where(
+            rng.random(n_areas + 1) < rng.random(), rng.choice([-0.4, 1], n_areas + 1), greys
+        )
+        lines[first : first + n_like] = greys[area] + rng.normal(0, 0.3) * (place - 0.5)
+    lines += rng.normal(0, log_uniform(0.005, 0.15, rng), lines.shape)
+    lines[:, : max(width // 60, 2)] = -1
+    return lines.ravel()[:n_samples].clip(-1, 1)
+
+
 def morse(n_dots: int, rng: Rng) -> NDArray[np.float64]:
     """Return the lengths of marks and spaces in turn, in dots (ITU-R M.1677), for `n_dots`."""
     n_marks = n_dots // 2 + 1

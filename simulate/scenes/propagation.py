@@ -52,6 +52,8 @@ def propagate(sent: Transmission, offset: float, rng: Rng) -> Samples:
         samples = _through_audio(samples, period, rng)
     if sent.samples_per_symbol and not sent.is_packet and rng.random() < 0.06:
         samples *= _time_slots(n_samples, sent.samples_per_symbol, rng)
+    if rng.random() < (0.2 if sent.is_packet else 0.03):  # a battery sags, or a gain settles
+        samples *= np.exp(np.linspace(0, rng.normal(-0.3, 0.4), n_samples), dtype=np.float32)
     sweep = sent.bandwidth * log_uniform(1e-4, 0.2 if sent.is_packet else 0.08, rng)
     jitter = log_uniform(0.002, 0.2 if sent.is_packet else 0.04, rng) * np.sqrt(sent.bandwidth)
     oscillators = Link(

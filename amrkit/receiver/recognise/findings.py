@@ -14,8 +14,11 @@ SURE = 0.9
 """The confidence from which a name settles how a signal is cut and which reading stands."""
 PAUSING = ("OOK", "CW", "AM-SSB", "AM-DSB", "chirp")
 """What has pauses of its own, or what a part of that is taken for."""
+FAR_APART, LONG_CYCLES = 300, 2000
+"""The ratio of powers from which two long bursts are not one transmitter's, speech aside."""
 _WAIT_S, _LONGEST_WAIT_S = (0.1, 0.6), 1.4  # the second outlasts a space between words of Morse
 _TWINS_NEPERS = 0.25, 0.7, 0.4  # between their lengths, powers and bandwidths
+_OVER_NOISE = 4  # times the power of a passband's noise, which is then no part of a burst
 _COURSE_POINTS = 64
 _SHORTEST_CHANGE_CYCLES = 5000  # anything shorter is a preamble or a training sequence
 
@@ -132,7 +135,13 @@ class Finding:
         return (now - self.stop) / sample_rate > min(wait, _LONGEST_WAIT_S)
 
     def differs_from(self, other: "Finding") -> bool:
-        """Return whether both are long and surely named, and not alike."""
+        """Return whether they are far apart in strength, or long and surely named otherwise."""
+        weaker, stronger = sorted((self, other), key=lambda f: f.baseband.power)
+        ratio = stronger.baseband.power / weaker.baseband.power
+        if stronger.start > weaker.stop or weaker.start > stronger.stop:  # else it may be a fade
+            are_long = all(f.cycles > LONG_CYCLES and f.name != "AM-SSB" for f in (self, other))
+            if ratio > (_OVER_NOISE if weaker.name == NOISE else FAR_APART if are_long else np.inf):
+                return True
         are_firm = all(f.is_sure and f.cycles > _SHORTEST_CHANGE_CYCLES for f in (self, other))
         return are_firm and self.name != other.name
 

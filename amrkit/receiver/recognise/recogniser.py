@@ -104,7 +104,7 @@ class Recogniser(Stored, BaseEstimator):
     def __init__(
         self,
         *,
-        n_networks: int = 3,
+        n_networks: int = 4,
         n_epochs: int = 30,
         false_reject_rate: float = 0.005,
         random_state: int = 0,

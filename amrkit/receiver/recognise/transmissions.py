@@ -13,19 +13,27 @@ from numpy.typing import NDArray
 
 from amrkit.receiver.baseband import MAX_BASEBAND, OVERSAMPLING, Piece, Surroundings, extract
 from amrkit.receiver.detect.detector import SURE_DETECTION
-from amrkit.receiver.recognise.findings import PAUSING, Finding, named_alike, weight_of
+from amrkit.receiver.recognise.findings import (
+    FAR_APART,
+    LONG_CYCLES,
+    PAUSING,
+    Finding,
+    named_alike,
+    weight_of,
+)
 from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
 from amrkit.receiver.recognise.recogniser import Judge
 from amrkit.receiver.signals import same_name
 from amrkit.receiver.track import bursts
 from amrkit.receiver.track.stretches import Stretch
 from amrkit_core.dsp.prefix import find_prefix
-from amrkit_core.dsp.spectra import quantile
+from amrkit_core.dsp.spectra import TINY, quantile
 
 _PULSE_CYCLES = 30  # duration times bandwidth, under which a burst holds no message of its own
 _TRAIN, _PACKET_CYCLES = 16, 300  # so many nameless bursts, each shorter than this, are one signal
 _IDLE_CYCLES = 100_000  # 5 ms of a 20 MHz carrier, which time division may leave empty
 _SLOT, _ONE_CLOCK = 14, 0.7  # symbols in such a carrier's bursts, and their clocks' coherence
+_DWARFED = 100
 _MOST_PIECES = 9
 _SCRAP_CYCLES = 2000
 _CLUTTER_RUN = 10
@@ -119,7 +127,10 @@ def _as_cut(stretch: Stretch, judge: Judge) -> list[Finding]:
             for found in _until_clutter(stretch, bursts.link(group, limit), name)
         ]
 
-    return named_alike(_until_clutter(stretch, bursts.link(packets, pause), read_group))
+    powers, cycles = stretch.powers(packets), np.diff(packets)[:, 0] * stretch.bandwidth
+    is_long = np.minimum(cycles[1:], cycles[:-1]) > LONG_CYCLES
+    is_other = is_long & (np.abs(np.diff(np.log(powers + TINY))) > np.log(FAR_APART))
+    return named_alike(_until_clutter(stretch, bursts.link(packets, pause * ~is_other), read_group))
 
 
 def _idle_carrier(stretch: Stretch, packets: NDArray[np.intp], name: Reader) -> list[Finding]:
@@ -214,6 +225,9 @@ def _name(stretch: Stretch, start: int, stop: int, judge: Judge) -> list[Finding
     """Return one unbroken burst as one transmission or, where its modulation changes, as more."""
     if stretch.score(start, stop) < _LEAST_SCORE:
         return []
+    is_pulse = (stop - start) * stretch.bandwidth < _PULSE_CYCLES
+    if is_pulse and stretch.longest_beside(start, stop) > _DWARFED * (stop - start):
+        return []  # a click, whose boxes are that other burst's
     length = int(_PIECE_CYCLES / stretch.bandwidth * 1.25)
     n_pieces = round((stop - start) / length + 0.25)
     if n_pieces <= 1:

@@ -11,6 +11,7 @@ FALSE_ALARM_RATE = 1e-9
 _SWITCH = -np.log(FALSE_ALARM_RATE) / 2  # nats for each change of state; a burst takes two
 _DESIGN_SNR = 0.25, 20.0  # the test is for a signal of the measured SNR, within these
 _DYNAMIC_RANGE = 1e-5  # under a signal, where its own ringing is taken for noise
+_BLINDING = 1e4  # SNR
 _RINGING = 200  # samples, after which that has died away
 _UNDER_A_BURST = 0.005  # of its power: what adjoins it at this level is not part of it
 _INTRUDER = 100  # times a track's usual level
@@ -19,6 +20,7 @@ _SILENT = 0.2  # of the noise: a mean under this is a squelch or a recorder's ze
 _AVERAGED = 32  # samples whose low quantile shows the pauses' level
 _LOW_QUANTILE, _ITS_BIAS = 0.02, 0.67  # the 2% point of a mean of 32 unit exponentials
 _FADED, _LONGEST_FADE = 0.4, 400  # of its power at the edges, half more if some is left; samples
+_UNBROKEN = 0.55  # of the power either side
 _CLEAR_RISE = 1.6  # five sigmas of a mean of 64 samples
 _FADE_CYCLES, _FADE_SHARE = 30, 0.03  # a shorter gap is a fade or a guard, not an end
 
@@ -47,13 +49,17 @@ def on_intervals(
     floor = max(noise, min(pauses, np.sqrt(noise * level) / 2), _DYNAMIC_RANGE * level, TINY)
     is_on = _likeliest_states(energy, floor, np.clip(level / floor - 1, *_DESIGN_SNR))
     _trim(energy, floor, runs(is_on), is_on)
-    if floor == _DYNAMIC_RANGE * level:
-        _add_far_weaker(energy, noise, is_on)
+    quietest = min(noise, float(quantile(means, _LOW_QUANTILE)) / _ITS_BIAS) or noise
+    is_blinded = level > _BLINDING * floor and floor > 2 * quietest  # by its own skirts
+    if is_blinded:
+        _add_far_weaker(energy, quietest, is_on)
     off = energy[~is_on & (energy > _SILENT**3 * noise)]
     between = float(np.median(off)) / np.log(2) if len(off) > 16 * _AVERAGED else 0
     intervals = _across_slow_fades(runs(is_on), energy, level, floor)
     # Far more than was guessed is a passband's noise, where the guess was the floor outside it.
-    is_noise = 0.4 * noise < between < 4 * noise or between > 1000 * noise
+    is_noise = (
+        0.4 * (quietest if is_blinded else noise) < between < 4 * noise or between > 1000 * noise
+    )
     return intervals, between if is_noise else noise
 
 
@@ -80,14 +86,17 @@ def _across_slow_fades(
     heads, tails = (
         (totals[first + reach] - totals[first]) / reach for first in (starts, stops - reach)
     )
-    means = np.where(lengths > 4 * _AVERAGED, (totals[stops] - totals[starts]) / lengths, level)
-    edges = np.maximum(tails[:-1], heads[1:]) / np.maximum(means[:-1], means[1:])
+    means = (totals[stops] - totals[starts]) / lengths
+    usual = np.where(lengths > 4 * _AVERAGED, means, level)
+    edges = np.maximum(tails[:-1], heads[1:]) / np.maximum(usual[:-1], usual[1:])
     gaps = starts[1:] - stops[:-1]
-    is_still_there = (totals[starts[1:]] - totals[stops[:-1]]) / floor > 1.1 * gaps + 3 * np.sqrt(
-        gaps
-    )
+    within = (totals[starts[1:]] - totals[stops[:-1]]) / gaps
+    is_still_there = within / floor > 1.1 + 3 / np.sqrt(gaps)
     is_faded = edges < _FADED * (1 + is_still_there / 2)
-    return link(intervals, is_faded * np.minimum(_LONGEST_FADE, 2 * (lengths[:-1] + lengths[1:])))
+    limits = is_faded * np.minimum(_LONGEST_FADE, 2 * (lengths[:-1] + lengths[1:]))
+    # The test was for a stronger signal, and cut this one where it is hardly weaker.
+    is_unbroken = is_still_there & (within > _UNBROKEN * np.maximum(means[:-1], means[1:]))
+    return link(intervals, np.where(is_unbroken, np.inf, limits))
 
 
 def steady_level(energy: NDArray[np.float32]) -> float | None:

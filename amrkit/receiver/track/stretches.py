@@ -57,6 +57,14 @@ class Stretch:
         )
         return sum(shares) / max(times[1] - times[0], 1)
 
+    def longest_beside(self, start: int, stop: int) -> int:
+        """Return the length of the longest burst in the rows that hold these indices."""
+        if not (boxes := self.boxes(start, stop)):
+            return 0
+        times = self.channel.start + self.intervals * self.channel.decimation
+        is_beside = (times[:, 0] < boxes[-1].stop) & (times[:, 1] > boxes[0].start)
+        return int(np.diff(self.intervals[is_beside]).max(initial=0))
+
     def edges(self) -> tuple[float, float]:
         """Return its track's band in the frequencies of the recording."""
         centre, width = typical_band(self.track.boxes)

@@ -324,3 +324,30 @@ def test_a_tone_shorter_than_a_row(level, n_samples, frequency):
         "CW",
         pytest.approx(frequency, abs=0.2 / n_samples),
     )
+
+
+def test_the_thump_of_an_am_receiver_is_no_part_of_its_packets():
+    rate, times = 12_500, np.arange(40_000)
+    packet = generate("MSK", 1, 2500, np.inf, samples_per_symbol=rate / 2400, rng=0).iq[0]
+    audio = np.random.default_rng(0).normal(0, 0.01, len(times))
+    for start in 8000, 12_000:
+        audio[start:][:2500] += (packet * tone(1800 / rate, 2500)).real
+        for edge, sign in (start, 3), (start + 2500, -3):
+            audio[edge:] += sign * np.exp(-times[: len(times) - edge] / 500)
+    assert names(classify(audio, rate)) == ["MSK", "MSK"]
+
+
+def test_a_weak_burst_just_before_a_strong_chirp_is_not_its_start():
+    sent = [
+        Emission("QPSK", 20_000, 70_000, 0.1, 12, 20),
+        Emission("chirp", 99_000, 110_000, 0.1, 12, 65),
+    ]
+    found = classify(compose(sent, 300_000, noise_dbfs=-80, rng=0))
+    assert names(found) == ["QPSK", "chirp"]
+    assert found[0].snr_db == pytest.approx(20, abs=2)
+
+
+def test_a_click_before_a_burst_is_not_a_pulse():
+    iq = compose([Emission("QPSK", 100_000, 100_000, 0.1, 12, 20)], 262_144, noise_dbfs=0, rng=0)
+    iq[70_000:70_040] += 6 * tone(0.1, 40) * np.hanning(40)
+    assert names(classify(iq)) == ["QPSK"]

@@ -104,3 +104,10 @@ def test_slow_pulses_are_linked_into_one_message():
     for start in 40_000 + np.cumsum(np.random.default_rng(0).choice([1500, 2500], 36)):
         iq[start : start + 250] += 0.3 * np.exp(0.7j * np.arange(250))
     assert len(classify(iq)) == 1
+
+
+def test_a_weak_burst_stays_whole_beside_a_stronger_one():
+    levels = np.repeat([1, 100, 1, 3.6, 1], [2000, 5000, 2000, 20_000, 2000])
+    energy = (levels * np.random.default_rng(0).exponential(size=len(levels))).astype(np.float32)
+    intervals = on_intervals(energy, 1.0)[0]
+    assert intervals == pytest.approx(np.array([[2000, 7000], [9000, 29_000]]), abs=200)
