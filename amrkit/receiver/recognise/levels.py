@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from amrkit_core.dsp.spectra import TINY, quantile, smooth
 
 _LAGS = np.array([0.25, 0.5, 0.75, 1, 1.5, 2, 3])  # symbols
+_WHOLE = 0.85  # the mean cosine of runs that stray by a tenth of a symbol
 _MAX_RUNS = 400
 
 
@@ -46,6 +47,12 @@ class Levels:
         if fits.sum() < max(0.9 * len(fits), 60) or not 0.15 < np.mean(halves[fits] % 2) < 0.35:
             return None
         return float(2 * self.runs[fits].sum() / halves[fits].sum())
+
+    def whole_rate(self, rates: NDArray) -> float | None:
+        """Return the lowest of `rates` at which many runs all last whole symbols, if any does."""
+        fits = np.cos(2 * np.pi * np.outer(rates, self.runs)).mean(axis=1)
+        is_whole = (fits > _WHOLE) & (rates * quantile(self.runs, 0.15) > 0.75)
+        return float(rates[is_whole].min()) if len(self.runs) >= 40 and is_whole.any() else None
 
     def describe(self, periods: NDArray) -> list[NDArray]:
         """Return how well each symbol period explains this trace."""

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import softmax
 
-from amrkit.receiver.baseband import Baseband, Piece
-from amrkit.receiver.recognise.observation import UNKNOWN, Observation
+from amrkit.receiver.baseband import Baseband
+from amrkit.receiver.recognise.observation import Observation
 from amrkit.receiver.recognise.symbol_features import line_pairs
 from amrkit.receiver.recognise.symbols import Points, recover_points
 from amrkit_core.dsp.carrier import lock_carrier
@@ -31,9 +31,6 @@ _RIVALS: tuple[str, ...] = (
 _RIVALS += ("PAM4", "PAM8")
 _MAX_SYMBOLS = 4096
 _TAPS = 7
-_PULSE_CYCLES, _CLEAR_PULSE = 8, 50  # duration times bandwidth, and SNR
-_CLEAR_NOISE, _PURITY = 0.01, 2e-4  # of the power: noise, and the ripple that filters leave
-_FASTEST_DRIFT = 5e-8  # cycles per sample squared; a faster sweep is a chirp
 _ALIGNED = 1000  # symbols that choose among a carrier's phases
 # Real symbols are not independent draws in Gaussian noise, so their likelihood is discounted.
 _WEIGHT, _MOST = 0.2, 5.0
@@ -74,32 +71,6 @@ def _fit(values: Samples, modulation: Modulation) -> float:
 def settle(chances: dict[str, float], seen: Observation) -> dict[str, float]:
     """Return `chances` with those of close rivals weighed by a test made for each group."""
     return _settle_carrier(_settle_index(_settle_order(chances, seen.points), seen), seen)
-
-
-def settle_plain(chances: dict[str, float], piece: Piece) -> dict[str, float] | None:
-    """Return `chances` anew for a bare carrier, or a pulse with no room for a strange code."""
-    baseband = piece.baseband
-    if _is_bare_carrier(baseband):
-        return {name: 0.01 * chance + 0.99 * (name == "CW") for name, chance in chances.items()}
-    if (
-        piece.stop - piece.start
-    ) * baseband.bandwidth < _PULSE_CYCLES and baseband.snr > _CLEAR_PULSE:
-        return chances | {"CW": chances["CW"] + chances.get(UNKNOWN, 0), UNKNOWN: 0.0}
-    return None
-
-
-def _is_bare_carrier(baseband: Baseband) -> bool:
-    """Return whether one sinusoid, which may drift, leaves only the noise of a clear signal."""
-    noise, x = baseband.noise * baseband.passband, baseband.samples
-    x = x[len(x) // 10 : len(x) - len(x) // 10]  # a burst's own start and end are no modulation
-    if noise > _CLEAR_NOISE or len(x) < 32 or np.abs(x).var() > noise + _PURITY:
-        return False
-    times, phase = np.linspace(-1, 1, len(x)), np.unwrap(np.angle(x).astype(float))
-    fit = np.polyfit(times, phase, 2)
-    if abs(fit[0]) / np.pi * (2 * baseband.rate / len(x)) ** 2 > _FASTEST_DRIFT:
-        fit = np.polyfit(times, phase, 1)
-    phase -= np.polyval(fit, times)
-    return bool(np.var(x * np.exp(1j * (phase - np.angle(x)))) < 1.2 * noise + _PURITY)
 
 
 def _reweigh(chances: dict[str, float], shifts: dict[str, float]) -> dict[str, float]:

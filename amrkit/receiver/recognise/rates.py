@@ -7,10 +7,19 @@ from amrkit.receiver.baseband import Baseband
 from amrkit.receiver.recognise.observation import Observation
 from amrkit.receiver.recognise.ranker import RateRanker
 from amrkit_core.dsp.oscillator import phasor
-from amrkit_core.dsp.spectra import Samples, peak_position, pool, power, smooth, spectrogram
+from amrkit_core.dsp.spectra import (
+    Samples,
+    peak_position,
+    pool,
+    power,
+    quantile,
+    smooth,
+    spectrogram,
+)
 from simulate.modulations import Modulation
 
 _NO_CLOCK = -2.5  # log-odds of the best candidate
+_MOST_CHIPS = 4.5  # in the shorter runs of on-off keying
 _SAME_RATE = 2e-5
 _BEAT_SEGMENT = 1024  # samples, within which a drift does not smear a line
 _SHARP = 0.25  # of the power, which a steady carrier has in one bin
@@ -19,9 +28,14 @@ _SHARP = 0.25  # of the power, which a steady carrier has in one bin
 def symbol_rate(seen: Observation, ranker: RateRanker, modulation: Modulation) -> float | None:
     """Return the symbols per baseband sample, or None if no clock shows."""
     odds = ranker.log_odds(seen.evidence, modulation.name)
+    if modulation.name == "OOK":  # a clipped carrier ripples, far faster than it is keyed
+        chips = seen.rates * quantile(seen.cyclic.envelope.runs, 0.15)
+        odds = np.where((chips < _MOST_CHIPS) | (chips.min() >= _MOST_CHIPS), odds, -np.inf)
     rate = float(seen.rates[np.argmax(odds)]) if odds.max() > _NO_CLOCK else None
     if modulation.staggered and (beat := staggered_rate(seen.cyclic.baseband.samples)):
         return rate if abs(beat - (rate or 0)) < _SAME_RATE * beat else beat
+    if not rate and modulation.name == "OOK":
+        return seen.cyclic.envelope.whole_rate(seen.rates)
     if not rate and modulation.n_tones == 2:
         period = seen.cyclic.frequency.start_stop_period()
         return period and 1 / period

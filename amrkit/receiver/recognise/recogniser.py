@@ -21,7 +21,8 @@ from amrkit.receiver.recognise.observation import (
     Observation,
     observe,
 )
-from amrkit.receiver.recognise.order import constellation_of, settle, settle_plain
+from amrkit.receiver.recognise.order import constellation_of, settle
+from amrkit.receiver.recognise.plain import settle_plain
 from amrkit.receiver.recognise.ranker import RateRanker
 from amrkit.receiver.recognise.rates import line_frequency, symbol_rate
 from amrkit.receiver.recognise.symbol_spaced import constellation_chances
@@ -160,8 +161,8 @@ class Recogniser(Stored, BaseEstimator):
         row = seen.features[None, : self._n_features]
         chances = dict(zip(self.classes_.tolist(), self._chances(row)[0].tolist(), strict=True))
         distance = float(self.head_.unknown_score(self._embed(row))[0])
-        if "CW" in chances and (as_carrier := settle_plain(chances, piece)):
-            chances, distance = as_carrier, 0.0
+        if as_plain := settle_plain(chances, piece):
+            chances, distance = as_plain, 0.0
         if piece.is_switched:  # what looks like noise was sent, so is OFDM or is strange
             share = chances[NOISE] / 2
             for name in {"OFDM", UNKNOWN} & chances.keys():

@@ -20,7 +20,7 @@ _SILENT = 0.2  # of the noise: a mean under this is a squelch or a recorder's ze
 _AVERAGED = 32  # samples whose low quantile shows the pauses' level
 _LOW_QUANTILE, _ITS_BIAS = 0.02, 0.67  # the 2% point of a mean of 32 unit exponentials
 _FADED, _LONGEST_FADE = 0.4, 400  # of its power at the edges, half more if some is left; samples
-_UNBROKEN = 0.55  # of the power either side
+_UNBROKEN = 0.55  # of its mean with the runs either side
 _CLEAR_RISE = 1.6  # five sigmas of a mean of 64 samples
 _FADE_CYCLES, _FADE_SHARE = 30, 0.03  # a shorter gap is a fade or a guard, not an end
 
@@ -86,16 +86,16 @@ def _across_slow_fades(
     heads, tails = (
         (totals[first + reach] - totals[first]) / reach for first in (starts, stops - reach)
     )
-    means = (totals[stops] - totals[starts]) / lengths
-    usual = np.where(lengths > 4 * _AVERAGED, means, level)
-    edges = np.maximum(tails[:-1], heads[1:]) / np.maximum(usual[:-1], usual[1:])
+    means = np.where(lengths > 4 * _AVERAGED, (totals[stops] - totals[starts]) / lengths, level)
+    edges = np.maximum(tails[:-1], heads[1:]) / np.maximum(means[:-1], means[1:])
     gaps = starts[1:] - stops[:-1]
     within = (totals[starts[1:]] - totals[stops[:-1]]) / gaps
     is_still_there = within / floor > 1.1 + 3 / np.sqrt(gaps)
     is_faded = edges < _FADED * (1 + is_still_there / 2)
     limits = is_faded * np.minimum(_LONGEST_FADE, 2 * (lengths[:-1] + lengths[1:]))
     # The test was for a stronger signal, and cut this one where it is hardly weaker.
-    is_unbroken = is_still_there & (within > _UNBROKEN * np.maximum(means[:-1], means[1:]))
+    around = (totals[stops[1:]] - totals[starts[:-1]]) / (stops[1:] - starts[:-1])
+    is_unbroken = is_still_there & (within > _UNBROKEN * around)
     return link(intervals, np.where(is_unbroken, np.inf, limits))
 
 
