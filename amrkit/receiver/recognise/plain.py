@@ -8,7 +8,7 @@ from amrkit_core.dsp.oscillator import phasor
 
 _SURE = 0.99
 # Duration times bandwidth: with room for no modulation, and for no strange one.
-_BARE_CYCLES, _PULSE_CYCLES = 2.5, 8
+_BARE_CYCLES, _PULSE_CYCLES = 4, 8
 _CLEAR_PULSE = 30  # SNR
 # Shares of the power: the noise that could hide shallow AM or break a sweep's phase, and ripple.
 _CLEAR_CARRIER, _CLEAR_SWEEP, _PURITY = 0.01, 0.06, 2e-4
