@@ -22,6 +22,7 @@ _ECHO_NATS, _LIKELY_NATS, _PULSE_NATS, _IF_EXPECTED = 20, 3, 16, 0.5
 _MULTIPLES = np.array([6, 4, 3, 2, 1.5])
 _REPEATING = 0.7  # the correlation of a training sequence, which no prefix reaches
 _POINTS_IN_SYMBOL = 128  # at which the product is kept; four span the shortest prefix
+_LOOPED = 0.5  # of the power at no lag: the echo of a waveform that is sent in a loop
 _CANDIDATES, _LINE_BINS, _LINE_REACH = 8, 8, 4
 _WEAKER = 0.1  # of the line of its pilots' echo, which a prefix's own line has at least
 
@@ -87,6 +88,8 @@ def find_prefix(samples: Samples, bandwidth: float, is_expected: bool = False) -
                 if longer and longer.strength > _WEAKER * found.strength:
                     return longer
             return found
+        if echoes[lag] > _LOOPED * echoes[0] and lag > 8 * shortest:
+            untried[lag // 2 :] = 0  # longer echoes only mirror the shorter
         reach = shortest // 4 + lag // 100  # what repeats whole does so at its multiples too
         for repeat in range(lag, len(untried) if lag > 8 * shortest else lag + 1, lag):
             untried[repeat - reach : repeat + reach + 1] = 0
@@ -107,7 +110,7 @@ def _pulsing(x: Samples, lag: int, useful: float, strictness: float) -> Prefix |
     floor = 2 * np.median(both[low // 2 : 3 * high]) / np.log(2)
     # Pulses as short as a prefix have lines nearly as strong as their mean. Pilots' echoes do not.
     expected = 2 * abs(product.sum() * np.sinc(1 - useful * (low + top) / size)) ** 2
-    if lines[top] < max(strictness * _PULSE_NATS / 1.6 * floor, expected / 4):
+    if lines[top] <= max(strictness * _PULSE_NATS / 1.6 * floor, expected / 4):
         return None
     if np.count_nonzero(lines > lines[top] / 2) > _LINE_BINS:  # the comb of a radar's pulses
         return None

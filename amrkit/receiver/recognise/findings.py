@@ -138,12 +138,14 @@ class Finding:
         """Return whether they are far apart in strength, or long and surely named otherwise."""
         weaker, stronger = sorted((self, other), key=lambda f: f.baseband.power)
         ratio = stronger.baseband.power / weaker.baseband.power
+        are_rivals = self.is_sure and other.is_sure and self.name != other.name
         if stronger.start > weaker.stop or weaker.start > stronger.stop:  # else it may be a fade
+            if are_rivals and ratio > FAR_APART and stronger.name != "AM-SSB":
+                return True
             are_long = all(f.cycles > LONG_CYCLES and f.name != "AM-SSB" for f in (self, other))
             if ratio > (_OVER_NOISE if weaker.name == NOISE else FAR_APART if are_long else np.inf):
                 return True
-        are_firm = all(f.is_sure and f.cycles > _SHORTEST_CHANGE_CYCLES for f in (self, other))
-        return are_firm and self.name != other.name
+        return are_rivals and min(self.cycles, other.cycles) > _SHORTEST_CHANGE_CYCLES
 
 
 def _thinned(course: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:

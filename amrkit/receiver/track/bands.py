@@ -6,7 +6,7 @@ from scipy import fft
 
 from amrkit.receiver.channelise import PASSBAND, Channel
 from amrkit.receiver.detect.detector import Box
-from amrkit_core.dsp.spectra import TINY, power, span, spectrogram, take_band
+from amrkit_core.dsp.spectra import TINY, Samples, power, span, spectrogram, take_band
 
 _LINE_BINS = 2048
 _SURER = 0.7  # of the best score among a track's boxes
@@ -53,9 +53,9 @@ def free_band(boxes: list[Box], channel: Channel, neighbours: NDArray) -> tuple[
     )
 
 
-def line_edges(channel: Channel, noise: float) -> NDArray:
+def line_edges(samples: Samples, noise: float) -> NDArray:
     """Return the edges of what stands out of a channel's spectrum."""
-    density = spectrogram(channel.samples, min(_LINE_BINS, len(channel.samples))).mean(axis=0)
+    density = spectrogram(samples, min(_LINE_BINS, len(samples))).mean(axis=0)
     edges = span((density - noise) * (density > 3 * noise) + TINY, 0.99)
     return np.array(edges) / len(density) - 0.5
 

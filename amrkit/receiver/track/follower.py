@@ -19,6 +19,7 @@ from amrkit.receiver.track.bands import (
     line_edges,
     typical_band,
 )
+from amrkit.receiver.track.strays import strays
 from amrkit.receiver.track.stretches import Stretch
 from amrkit.receiver.track.tracks import Track, extend
 
@@ -122,7 +123,10 @@ class Follower:
 
 def _narrow_to_line(channel: Channel, noise: float) -> None:
     """Decimate a signal far narrower than a bin, so that a stretch holds enough of its symbols."""
-    if np.abs(line_edges(channel, noise / channel.decimation)).max() < 0.8 * PASSBAND / _NARROWING:
+    if (
+        np.abs(line_edges(channel.samples, noise / channel.decimation)).max()
+        < 0.8 * PASSBAND / _NARROWING
+    ):
         channel.narrow(_NARROWING)
 
 
@@ -156,7 +160,7 @@ def _hand_on(
         intervals = in_channel(intervals, share, channel)
         used, width = len(channel.samples), high - low
         if channel.decimation >= _NARROWING * _LINE_DECIMATION:
-            width = min(width, 2 * float(np.ptp(line_edges(channel, noise))))
+            width = min(width, 2 * float(np.ptp(line_edges(channel.samples, noise))))
         if not has_ended and len(intervals):
             last = bursts.across_fades(intervals, width)[-1]
             fade = int(bursts.fade_limit(0, width))
@@ -167,7 +171,10 @@ def _hand_on(
                 )
         dc = 0j if any(channel.frequencies) else dc
         copy = Track(list(boxes), number=track.number)
-        yield Stretch(copy, channel.snapshot(), intervals, width, noise, free, dc, energy, share)
+        part = Stretch(copy, channel.snapshot(), intervals, width, noise, free, dc, energy, share)
+        yield part
+        if track.score > SURE_DETECTION:
+            yield from strays(part, neighbours)
     else:
         used = len(channel.samples)
     channel.drop_before(used)

@@ -351,3 +351,13 @@ def test_a_click_before_a_burst_is_not_a_pulse():
     iq = compose([Emission("QPSK", 100_000, 100_000, 0.1, 12, 20)], 262_144, noise_dbfs=0, rng=0)
     iq[70_000:70_040] += 6 * tone(0.1, 40) * np.hanning(40)
     assert names(classify(iq)) == ["QPSK"]
+
+
+@pytest.mark.parametrize("name", ["CW", "QPSK"])
+@pytest.mark.parametrize("stop", [120_000, 168_000])
+def test_a_narrow_signal_where_a_wide_and_far_stronger_one_comes_later(name, stop):
+    sent = [
+        Emission(name, 50_000, stop - 50_000, 0.11, 100, 30),
+        Emission("chirp", 174_000, 70_000, 0.08, 11, 70),
+    ]
+    assert names(classify(compose(sent, 262_144, noise_dbfs=-80, rng=0))) == [name, "chirp"]

@@ -41,3 +41,9 @@ def test_packets_out_of_step_give_the_true_period():
     packets = [np.pad(ofdm(64, 16, 16, seed), (0, 38)) for seed in range(2)]
     found = find_prefix(np.concatenate(packets), 0.8, is_expected=True)
     assert found[:2] == pytest.approx((64, 80), rel=0.008)
+
+
+def test_a_loop_has_a_prefix_only_if_its_waveform_has():
+    assert find_prefix(np.tile(compose([], 500, rng=0), 40), 1) is None
+    found = find_prefix(np.tile(ofdm(64, 16, 60), 10), 0.8)
+    assert found[:2] == pytest.approx((64, 80), rel=0.003)
