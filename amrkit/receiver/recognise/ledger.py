@@ -1,7 +1,7 @@
 """Joins the parts of transmissions across stretches, and chooses among rival readings."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +26,7 @@ _STRONG = 30  # SNR
 _SPLATTER, _SPLATTER_WIDTHS = 30, 1.5  # a skirt lies this far under its signal, and this near
 _PARTS = ("CW", "AM-SSB")  # what a carrier or a sideband of something else looks like
 _LOOKALIKES = (*_PARTS, "AM-DSB", "OFDM")  # and a spur, hum or a skirt
+_FEWEST_CARRIERS = 4
 _SAME_PLACE = 0.6  # of the narrower band
 _START, _STOP, _LOW, _HIGH, _POWER, _MERIT = range(6)  # the columns of extents
 
@@ -228,15 +229,28 @@ def _is_splatter(finding: Finding, own: NDArray, others: NDArray) -> bool:
     return bool(np.any(is_near & is_stronger))
 
 
-def _best_readings(findings: list[Finding], settled: NDArray) -> Iterator[Finding]:
-    """Yield the findings that no better one explains."""
+def _is_subcarrier(own: NDArray, wholes: NDArray) -> bool:
+    """Return whether an extent lies within a far wider multicarrier signal, and is no denser."""
+    if not len(wholes):
+        return False
+    during, shared = (share[0] for share in _overlaps(own[None], wholes))
+    parts = (wholes[:, _HIGH] - wholes[:, _LOW]) / (own[_HIGH] - own[_LOW])
+    is_inside = (during > 0.8) & (shared > _SAME_PLACE) & (parts > _FEWEST_CARRIERS)
+    return bool(np.any(is_inside & (parts * own[_POWER] < _EDGE * wholes[:, _POWER])))
+
+
+def _best_readings(findings: list[Finding], settled: NDArray) -> list[Finding]:
+    """Return the findings that no better one explains."""
     extents = np.array([_extent(finding) for finding in findings])
     taken, count = np.vstack([settled, extents]), len(settled)
     taken[:count, _MERIT] = np.inf
+    kept = []
     for k in np.argsort(-extents[:, _MERIT], kind="stable"):
         own, others = extents[k], taken[:count]
         start, stop = 2 * own[[_START, _STOP]] - own[[_STOP, _START]]
         others = others[(others[:, _START] < stop) & (others[:, _STOP] > start)]
         if not (_is_explained(own[None], others)[0] or _is_splatter(findings[k], own, others)):
             taken[count], count = own, count + 1
-            yield findings[k]
+            kept.append(k)
+    wholes = extents[[k for k in kept if findings[k].name == "OFDM" and findings[k].is_sure]]
+    return [findings[k] for k in kept if not _is_subcarrier(extents[k], wholes)]

@@ -20,7 +20,7 @@ from simulate.modulations import Modulation
 
 _NO_CLOCK = -2.5  # log-odds of the best candidate
 _MOST_CHIPS = 4.5  # in the shorter runs of on-off keying
-_SAME_RATE = 2e-5
+_SAME_RATE, _SAME_BITS = 2e-5, 0.02
 _BEAT_SEGMENT = 1024  # samples, within which a drift does not smear a line
 _SHARP = 0.25  # of the power, which a steady carrier has in one bin
 
@@ -36,9 +36,9 @@ def symbol_rate(seen: Observation, ranker: RateRanker, modulation: Modulation) -
         return rate if abs(beat - (rate or 0)) < _SAME_RATE * beat else beat
     if not rate and modulation.name == "OOK":
         return seen.cyclic.envelope.whole_rate(seen.rates)
-    if not rate and modulation.n_tones == 2:
-        period = seen.cyclic.frequency.start_stop_period()
-        return period and 1 / period
+    if modulation.n_tones == 2 and (period := seen.cyclic.frequency.start_stop_period()):
+        # The characters' own rate has harmonics on either side of the bit rate.
+        return rate if abs((rate or 0) * period - 1) < _SAME_BITS else 1 / period
     return rate
 
 

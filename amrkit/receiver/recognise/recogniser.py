@@ -44,7 +44,6 @@ _SURE_OF_NAME, _SURE_OF_FAMILY, _SURE_IF_UNUSUAL = 0.45, 0.6, 0.85
 _NOISE_LIKE = 0.01  # the chance of noise from which OFDM, which looks like it, must show a prefix
 _NOISE_LIKE_KURTOSIS, _SURE_OF_PREFIX = 1.8, 0.95
 _SPOTLESS, _USUAL_SNR = 10**3.5, 10**2.5
-_SURE_WITHOUT_CLOCK = 0.95
 _MAYBE_NOISE, _MAYBE_UNKNOWN = 0.15, 0.2
 
 
@@ -265,8 +264,8 @@ class Recogniser(Stored, BaseEstimator):
             verdict = Verdict(UNKNOWN, modulation.family, min(kin, 1.0))
         if modulation.points is not None or modulation.n_tones:
             verdict.rate = symbol_rate(seen, self.ranker_, modulation)
-        if modulation.n_tones and not verdict.rate and pooled[best] < _SURE_WITHOUT_CLOCK:
-            return Verdict(UNKNOWN)  # as likely FM
+        if modulation.index and not verdict.rate and pooled[best] < _SURE_IF_UNUSUAL:
+            return Verdict(UNKNOWN)  # an index means nothing without a clock
         if best in ("CW", "AM-DSB"):
             verdict.carrier = line_frequency(seen.cyclic.baseband)
         if verdict.rate and modulation.points is not None:

@@ -38,18 +38,17 @@ def constellation_chances(
         for n, m in MODULATIONS.items()
         if n in classes and m.points is not None and not m.staggered
     ]
-    fits, nats = [], []
+    fits, nats, priors = [], [], []
     for modulation in (*tested, _RING):
         has_carrier = abs(np.mean(modulation.points)) > 0.1  # type: ignore[arg-type]
         own = frames if has_carrier else centred
         fit = blind_fit(own, [modulation])
         scale = np.mean(np.abs(own) ** 2, axis=1) / np.mean(np.abs(centred) ** 2, axis=1)
-        nats.append(
-            float(np.sum(fit.evidence[:, 0] - length * np.log(scale) + _CARRIER_NATS * has_carrier))
-        )
+        nats.append(float(np.sum(fit.evidence[:, 0] - length * np.log(scale))))
+        priors.append(_CARRIER_NATS * has_carrier * len(frames))
         fits.append(own / (fit.gain * np.sqrt(np.mean(np.abs(own) ** 2, axis=1, keepdims=True))))
-    best = int(np.argmax(nats))
-    chances = softmax(nats)
+    chances = softmax(np.add(nats, priors))
+    best = int(np.argmax(chances))
     if nats[best] < _LEAST_NATS + _NATS_PER_FRAME * len(frames) or chances[-1] > 0.1:
         return None
     return {m.name: float(p) for m, p in zip(tested, chances, strict=False)}, fits[
