@@ -72,16 +72,18 @@ class Watcher:
             total=recording.n_samples, desc=label, unit="S", unit_scale=True
         )
         if recording.n_samples is None:
+            if threading.current_thread() is threading.main_thread():
+                self._previous = {
+                    n: signal.signal(n, self._stop) for n in (signal.SIGINT, signal.SIGTERM)
+                }
             self._feed = Feed(
                 recording,
                 self._ticks,
                 lambda lag: show(f"amrkit: {lag_message(lag)}", message=True),
             )
             recording = self._feed.recording
-            if threading.current_thread() is threading.main_thread():
-                self._previous = {
-                    n: signal.signal(n, self._stop) for n in (signal.SIGINT, signal.SIGTERM)
-                }
+            if self.stopped_by:
+                self._feed.close()
 
         def chunks() -> Iterator[NDArray[Any]]:
             for chunk in recording.chunks():
@@ -97,7 +99,8 @@ class Watcher:
             self._bar.set_postfix_str(f"{self._n_signals:,} found, last {name}", refresh=False)
 
     def _stop(self, number: int, frame: object) -> None:
-        if self.stopped_by or not self._feed:
+        if self.stopped_by:
             raise KeyboardInterrupt
         self.stopped_by = number
-        self._feed.close()
+        if self._feed:
+            self._feed.close()

@@ -74,11 +74,11 @@ def detect(
     fine, coarse, reference = spectrogram.network_inputs(rows)
     ((answers,),) = _session(network).run(None, {"fine": fine[None], "coarse": coarse[None]})
     proposed = [_proposals(answers[:, row], density) for row, density in enumerate(rows.density)]
-    taken = np.vstack([boxes[boxes[:, 2] > SURE_DETECTION] for boxes in proposed])
+    sure = [boxes[boxes[:, 2] > SURE_DETECTION] for boxes in proposed]
     edges = (origin + spectrogram.row_edges(len(samples), n_bins)).tolist()
     shapes = []
-    for candidates, density in zip(proposed, rows.density, strict=True):
-        lines = passing_lines(density, quietest, taken)
+    for k, (candidates, density) in enumerate(zip(proposed, rows.density, strict=True)):
+        lines = passing_lines(density, quietest, np.vstack(sure[max(k - 1, 0) : k + 2]))
         plain = np.vstack(
             [
                 np.insert(plateaus(density), 2, PLATEAU_SCORE, axis=1),

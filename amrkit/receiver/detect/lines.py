@@ -17,7 +17,7 @@ _ALONE = 0.8  # of the power over the floor within that reach
 def passing_lines(density: NDArray, quietest: NDArray, taken: NDArray) -> NDArray:
     """Return rows of centre and width in bins, and the floor in dB.
 
-    `taken` has the centres and widths of all rows' sure boxes, whose signals may leave lines.
+    `taken` has the centres and widths of nearby rows' sure boxes, whose signals may leave lines.
     """
     found = _lone_lines(density, quietest)
     is_free = np.abs(found[:, :1] - taken[:, 0]) > taken[:, 1] / 2 + _WIDTH
@@ -28,6 +28,7 @@ def passing_lines(density: NDArray, quietest: NDArray, taken: NDArray) -> NDArra
 @kernel
 def _lone_lines(density: NDArray, quietest: NDArray) -> NDArray:
     found, count = np.empty((len(density) // _WIDTH, 3)), 0
+    usual = np.median(density[::_WIDTH])  # a click raises all of the row
     for k in range(_REACH, len(density) - _REACH):
         top = density[k]
         if top > _OVER_QUIETEST * quietest[k] and density[k - 1] < top >= density[k + 1]:
@@ -38,7 +39,7 @@ def _lone_lines(density: NDArray, quietest: NDArray) -> NDArray:
             lobe = density[k - _WIDTH : k + _WIDTH + 1] - floor
             is_alone = lobe.sum() > _ALONE * (around - floor).sum()
             quiet = np.median(quietest[k - _REACH : k + _REACH + 1])
-            is_alone &= floor < _PEDESTAL * quiet + _SKIRT * top
+            is_alone &= floor < _PEDESTAL * max(quiet, usual) + _SKIRT * top
             if top > _OVER_FLOOR * floor and is_alone:
                 found[count] = float(k), float(_WIDTH), floor
                 count += 1

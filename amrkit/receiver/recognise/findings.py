@@ -119,12 +119,19 @@ class Finding:
 
     def reach(self, later: "Finding | None" = None) -> float:
         """Return the longest gap across which it may go on, as `later` or as anything."""
-        both = (self, later or self)
+        both: tuple[Finding, ...] = (self, later or self)
         fade = bursts.fade_limit(
             min(f.stop - f.start for f in both),
             self.baseband.bandwidth + self.band[1] - self.band[0],
         )
-        return max(float(fade), *(f.pause for f in both))
+        if self._is_rival(both[1]):  # a pause leads only to what may be a part of the same
+            both = tuple(
+                f for f, other in zip(both, both[::-1], strict=True) if other.name in PAUSING
+            )
+        return max([float(fade), *(f.pause for f in both)])
+
+    def _is_rival(self, other: "Finding") -> bool:
+        return self.is_sure and other.is_sure and self.name != other.name
 
     def is_over(self, now: int, sample_rate: float | None) -> bool:
         """Return whether a live stream has been quiet for long enough to say that it has ended."""
@@ -138,7 +145,7 @@ class Finding:
         """Return whether they are far apart in strength, or long and surely named otherwise."""
         weaker, stronger = sorted((self, other), key=lambda f: f.baseband.power)
         ratio = stronger.baseband.power / weaker.baseband.power
-        are_rivals = self.is_sure and other.is_sure and self.name != other.name
+        are_rivals = self._is_rival(other)
         if stronger.start > weaker.stop or weaker.start > stronger.stop:  # else it may be a fade
             if are_rivals and ratio > FAR_APART and stronger.name != "AM-SSB":
                 return True

@@ -144,9 +144,9 @@ def is_signal(finding: Finding) -> bool:
     is_plain = finding.verdict.is_named and finding.baseband.snr > _STRONG**3
     is_lookalike = finding.name in (*_LOOKALIKES, "OOK")  # one tone of an FSK is keyed
     if is_plain or (is_lookalike and finding.is_sure):
-        return finding.score > (
-            _LIKELY_DETECTION if finding.baseband.snr > _STRONG else SURE_DETECTION
-        )
+        line = finding.baseband.bandwidth / (finding.band[1] - finding.band[0])  # faint sidebands
+        is_strong = finding.baseband.snr * max(line, 1) > _STRONG
+        return finding.score > (_LIKELY_DETECTION if is_strong else SURE_DETECTION)
     is_loud = finding.baseband.snr > _STRONG**2 and finding.cycles > _MESSAGE_CYCLES
     if is_loud and finding.readings[finding.name][0].is_switched:  # something was sent
         return finding.score > _LIKELY_DETECTION or finding.is_sure
@@ -208,7 +208,8 @@ def _is_splatter(finding: Finding, own: NDArray, others: NDArray) -> bool:
     during, shared = _overlaps(own, others)
     length = own[_STOP] - own[_START]
     apart = np.maximum(others[:, _LOW] - own[_HIGH], own[_LOW] - others[:, _HIGH])
-    is_near = (during > 0.8) & (apart < _SPLATTER_WIDTHS * (others[:, _HIGH] - others[:, _LOW]))
+    apart /= others[:, _HIGH] - others[:, _LOW]
+    is_near = (during > 0.8) & (apart < _SPLATTER_WIDTHS)
     is_in_step = (others[:, _START] > 0) & np.all(
         np.abs(others[:, [_START, _STOP]] - own[[_START, _STOP]]) < _IN_STEP * length, axis=1
     )
@@ -216,8 +217,12 @@ def _is_splatter(finding: Finding, own: NDArray, others: NDArray) -> bool:
     if is_edge.any() and not finding.verdict.family:
         return True
     is_stronger = others[:, _POWER] > _SPLATTER * own[_POWER]
-    others = others[is_stronger]
     if _is_brief(finding):
+        is_source = (during > 0.8) & (apart < 2 * _SPLATTER_WIDTHS)
+        is_source &= others[:, _POWER] > _EDGE * own[_POWER]
+        if is_source.any() and np.ptp(finding.baseband.occupied) > own[_HIGH] - own[_LOW]:
+            return True  # it has no band of its own
+        others = others[is_stronger]
         return bool(np.any(np.abs(others[:, [_START, _STOP]] - own[_START] - length / 2) < length))
     if finding.score < SURE_DETECTION and np.any(is_in_step & is_stronger):
         return True

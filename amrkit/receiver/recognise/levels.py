@@ -52,7 +52,9 @@ class Levels:
         """Return the lowest of `rates` at which many runs all last whole symbols, if any does."""
         fits = np.cos(2 * np.pi * np.outer(rates, self.runs)).mean(axis=1)
         is_whole = (fits > _WHOLE) & (rates * quantile(self.runs, 0.15) > 0.75)
-        return float(rates[is_whole].min()) if len(self.runs) >= 40 and is_whole.any() else None
+        if len(self.runs) < 40 or not is_whole.any():
+            return None
+        return float(np.rint(self.runs * rates[is_whole].min()).sum() / self.runs.sum())
 
     def describe(self, periods: NDArray) -> list[NDArray]:
         """Return how well each symbol period explains this trace."""

@@ -19,23 +19,27 @@ from amrkit_core.dsp.spectra import (
 from simulate.modulations import Modulation
 
 _NO_CLOCK = -2.5  # log-odds of the best candidate
+_NO_FAINT_CLOCK = 0.0  # the same, under which a doubtful signal's candidate is often noise
 _MOST_CHIPS = 4.5  # in the shorter runs of on-off keying
 _SAME_RATE, _SAME_BITS = 2e-5, 0.02
 _BEAT_SEGMENT = 1024  # samples, within which a drift does not smear a line
 _SHARP = 0.25  # of the power, which a steady carrier has in one bin
 
 
-def symbol_rate(seen: Observation, ranker: RateRanker, modulation: Modulation) -> float | None:
+def symbol_rate(
+    seen: Observation, ranker: RateRanker, modulation: Modulation, is_sure: bool
+) -> float | None:
     """Return the symbols per baseband sample, or None if no clock shows."""
     odds = ranker.log_odds(seen.evidence, modulation.name)
     if modulation.name == "OOK":  # a clipped carrier ripples, far faster than it is keyed
         chips = seen.rates * quantile(seen.cyclic.envelope.runs, 0.15)
         odds = np.where((chips < _MOST_CHIPS) | (chips.min() >= _MOST_CHIPS), odds, -np.inf)
-    rate = float(seen.rates[np.argmax(odds)]) if odds.max() > _NO_CLOCK else None
+    least = _NO_FAINT_CLOCK if modulation.n_tones and not is_sure else _NO_CLOCK
+    rate = float(seen.rates[np.argmax(odds)]) if odds.max() > least else None
     if modulation.staggered and (beat := staggered_rate(seen.cyclic.baseband.samples)):
         return rate if abs(beat - (rate or 0)) < _SAME_RATE * beat else beat
-    if not rate and modulation.name == "OOK":
-        return seen.cyclic.envelope.whole_rate(seen.rates)
+    if modulation.name == "OOK" and odds.max() < _NO_FAINT_CLOCK:
+        return seen.cyclic.envelope.whole_rate(np.array([rate]) if rate else seen.rates) or rate
     if modulation.n_tones == 2 and (period := seen.cyclic.frequency.start_stop_period()):
         # The characters' own rate has harmonics on either side of the bit rate.
         return rate if abs((rate or 0) * period - 1) < _SAME_BITS else 1 / period

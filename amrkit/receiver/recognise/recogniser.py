@@ -44,6 +44,7 @@ _SURE_OF_NAME, _SURE_OF_FAMILY, _SURE_IF_UNUSUAL = 0.45, 0.6, 0.85
 _NOISE_LIKE = 0.01  # the chance of noise from which OFDM, which looks like it, must show a prefix
 _NOISE_LIKE_KURTOSIS, _SURE_OF_PREFIX = 1.8, 0.95
 _SPOTLESS, _USUAL_SNR = 10**3.5, 10**2.5
+_SURE_OF_CLOCK = 0.95
 _MAYBE_NOISE, _MAYBE_UNKNOWN = 0.15, 0.2
 
 
@@ -255,7 +256,8 @@ class Recogniser(Stored, BaseEstimator):
         best = max(names, key=lambda name: (pooled[name], chances[name]))
         modulation = MODULATIONS[best]
         kin = sum(chances[name] for name in names if MODULATIONS[name].family == modulation.family)
-        carrier = chances.get("CW", 0) if best == "AM-DSB" else 0  # AM of no depth is no rival
+        # AM of no depth is a carrier, so neither makes the other strange.
+        carrier = chances.get({"AM-DSB": "CW", "CW": "AM-DSB"}.get(best, ""), 0)
         if kin + carrier < (_SURE_IF_UNUSUAL if is_unusual else _SURE_OF_FAMILY):
             return Verdict(UNKNOWN)
         if pooled[best] >= _SURE_OF_NAME:
@@ -263,7 +265,9 @@ class Recogniser(Stored, BaseEstimator):
         else:
             verdict = Verdict(UNKNOWN, modulation.family, min(kin, 1.0))
         if modulation.points is not None or modulation.n_tones:
-            verdict.rate = symbol_rate(seen, self.ranker_, modulation)
+            verdict.rate = symbol_rate(
+                seen, self.ranker_, modulation, pooled[best] > _SURE_OF_CLOCK
+            )
         if modulation.index and not verdict.rate and pooled[best] < _SURE_IF_UNUSUAL:
             return Verdict(UNKNOWN)  # an index means nothing without a clock
         if best in ("CW", "AM-DSB"):

@@ -49,7 +49,10 @@ def constellation_chances(
         fits.append(own / (fit.gain * np.sqrt(np.mean(np.abs(own) ** 2, axis=1, keepdims=True))))
     chances = softmax(np.add(nats, priors))
     best = int(np.argmax(chances))
-    if nats[best] < _LEAST_NATS + _NATS_PER_FRAME * len(frames) or chances[-1] > 0.1:
+    # Noise around a carrier, or around an offset that wanders, must fit worse too.
+    bare = length * np.log(np.mean(np.abs(centred) ** 2, axis=1) / frames.var(axis=1)).sum()
+    rival = max(_NATS_PER_FRAME * len(frames), bare + (_NATS_PER_FRAME - 1) * len(frames))
+    if nats[best] < _LEAST_NATS + rival or chances[-1] > 0.1:
         return None
     return {m.name: float(p) for m, p in zip(tested, chances, strict=False)}, fits[
         best
