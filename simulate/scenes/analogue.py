@@ -39,7 +39,7 @@ def analogue_transmission(name: str, rng: Rng, size: Size | None) -> Transmissio
         tone = phasor(2 * np.pi * rng.uniform(0.1, 0.4) * np.arange(clock.n_symbols))
         message = tone.astype(complex)
     elif name == "FM" and rng.random() < 0.12:
-        message, deviation = picture(clock.n_symbols, rng) + 0j, deviation / 2
+        message, deviation = picture(clock.n_symbols, rng).astype(complex), deviation / 2
     samples = resampled(message[None], clock)[0]
     if name == "FM":
         audio = np.tanh(samples.real * log_uniform(0.3, 3, rng))

@@ -19,7 +19,7 @@ from amrkit_core.dsp.spectra import (
 from simulate.modulations import Modulation
 
 _NO_CLOCK = -2.5  # log-odds of the best candidate
-_NO_FAINT_CLOCK = 0.0  # the same, under which a doubtful signal's candidate is often noise
+_NO_FAINT_CLOCK = -1.0  # the same, under which a doubtful signal's candidate is often noise
 _MOST_CHIPS = 4.5  # in the shorter runs of on-off keying
 _SAME_RATE, _SAME_BITS = 2e-5, 0.02
 _BEAT_SEGMENT = 1024  # samples, within which a drift does not smear a line
