@@ -41,9 +41,7 @@ def run() -> Iterator[Row]:
         sensors(0.05).tofile(short)
         for cores, limit in ("one core", one_core), ("all cores", one_thread):
             with limit():
-                times = best_seconds(
-                    lambda: classify(long, RATE), lambda: urh_estimate(long), repeats=2
-                )
+                times = best_seconds(lambda: classify(long, RATE), lambda: urh_estimate(long))
             ours, peer = (8 * RATE / seconds / 1e6 for seconds in times)
             yield Row(f"receiver, five bursts a second, {cores}", ours, "MS/s", peer, "URH", 2)
         busy = crowded_scene(1 << 22, n_groups=8, rng=1).iq

@@ -74,14 +74,19 @@ def distinct(lengths: NDArray) -> list[Width]:
         if (
             kinds
             and len(group)
-            and np.median(group) - np.median(kinds[-1]) < max(2 * slack, 0.05 * group[0])
+            and _middle(group) - _middle(kinds[-1]) < max(2 * slack, 0.05 * group[0])
         ):
             kinds[-1] = np.r_[kinds[-1], group]
         elif len(group):
             kinds.append(group)
-    found = [Width(float(np.median(kind)), len(kind) / len(ordered)) for kind in kinds]
+    found = [Width(_middle(kind), len(kind) / len(ordered)) for kind in kinds]
     shortest = min((kind.length for kind in found if kind.share >= _COMMON), default=0)
     return [kind for kind in found if kind.length >= shortest]  # shorter and rare is a glitch
+
+
+def _middle(ordered: NDArray) -> float:
+    """Return the median of values that are in order already."""
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
 
 
 def common(kinds: list[Width]) -> NDArray[np.float64]:
