@@ -34,7 +34,8 @@ def symbol_rate(
     if modulation.name == "OOK":  # a clipped carrier ripples, far faster than it is keyed
         chips = seen.rates * quantile(seen.cyclic.envelope.runs, 0.15)
         odds = np.where((chips < _MOST_CHIPS) | (chips.min() >= _MOST_CHIPS), odds, -np.inf)
-    least = _NO_FAINT_CLOCK if modulation.n_tones and not is_sure else _NO_CLOCK
+    is_faint = modulation.n_tones and not (modulation.index or is_sure)
+    least = _NO_FAINT_CLOCK if is_faint else _NO_CLOCK
     rate = float(seen.rates[np.argmax(odds)]) if odds.max() > least else None
     if modulation.staggered and (beat := staggered_rate(seen.cyclic.baseband.samples)):
         return rate if abs(beat - (rate or 0)) < _SAME_RATE * beat else beat

@@ -45,6 +45,8 @@ _NOISE_LIKE = 0.01  # the chance of noise from which OFDM, which looks like it, 
 _NOISE_LIKE_KURTOSIS, _SURE_OF_PREFIX = 1.8, 0.95
 _SPOTLESS, _USUAL_SNR = 10**3.5, 10**2.5
 _SURE_OF_CLOCK = 0.95
+# Across families: AM of no depth is a carrier, and MSK is offset QPSK with half-sine pulses.
+_AKIN = {"AM-DSB": "CW", "CW": "AM-DSB", "MSK": "OQPSK", "GMSK": "OQPSK"}
 _MAYBE_NOISE, _MAYBE_UNKNOWN = 0.15, 0.2
 
 
@@ -256,9 +258,9 @@ class Recogniser(Stored, BaseEstimator):
         best = max(names, key=lambda name: (pooled[name], chances[name]))
         modulation = MODULATIONS[best]
         kin = sum(chances[name] for name in names if MODULATIONS[name].family == modulation.family)
-        # AM of no depth is a carrier, so neither makes the other strange.
-        carrier = chances.get({"AM-DSB": "CW", "CW": "AM-DSB"}.get(best, ""), 0)
-        if kin + carrier < (_SURE_IF_UNUSUAL if is_unusual else _SURE_OF_FAMILY):
+        if kin + chances.get(_AKIN.get(best, ""), 0) < (
+            _SURE_IF_UNUSUAL if is_unusual else _SURE_OF_FAMILY
+        ):
             return Verdict(UNKNOWN)
         if pooled[best] >= _SURE_OF_NAME:
             verdict = Verdict(best, modulation.family, min(pooled[best], 1.0))

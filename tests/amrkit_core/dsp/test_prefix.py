@@ -47,3 +47,15 @@ def test_a_loop_has_a_prefix_only_if_its_waveform_has():
     assert find_prefix(np.tile(compose([], 500, rng=0), 40), 1) is None
     found = find_prefix(np.tile(ofdm(64, 16, 60), 10), 0.8)
     assert found[:2] == pytest.approx((64, 80), rel=0.003)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_carrier_that_sends_little_but_pilots(seed):
+    rng, n_symbols = np.random.default_rng(seed), 1900
+    grid = 1j ** rng.integers(4, size=(n_symbols, 128)) * (rng.random((n_symbols, 1)) < 0.02)
+    for symbol in 0, 4:
+        grid[symbol::7, 1::3] = 1j ** rng.integers(4, size=grid[symbol::7, 1::3].shape)
+    symbols = np.fft.ifft(grid, norm="ortho")
+    iq = np.hstack([symbols[:, -9:], symbols]).ravel()
+    iq = np.convolve(iq, [1, 0.5j, -0.3], "same") + compose([], len(iq), noise_dbfs=-15, rng=seed)
+    assert find_prefix(iq.astype(np.complex64), 1)[:2] == pytest.approx((128, 137), rel=0.003)
