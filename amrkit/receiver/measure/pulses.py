@@ -15,6 +15,7 @@ _COMMON = 0.06  # of the pulses or gaps: rarer widths are synchronisation, not t
 _DOT, _DASH = (1, 0.4), (3.8, 1.5)  # in dots, and either way: a hand draws its dashes out
 _MOST_WIDTHS = 12
 _FEWEST = 6  # pulses
+_RESOLVED = 2.0  # samples of the recording, under which a width is that of its filter
 
 
 class Width(NamedTuple):
@@ -136,5 +137,6 @@ def keying(subject: Subject) -> Parameters:
         return {}
     found: Parameters = {}
     for name, kinds in ("pulse_widths_s", distinct(pulses)), ("gap_widths_s", distinct(gaps)):
-        found[name] = [kind.length / subject.hertz for kind in kinds[:_MOST_WIDTHS]]
+        if quantile(lengths, 0.1) > _RESOLVED * subject.baseband.rate:
+            found[name] = [kind.length / subject.hertz for kind in kinds[:_MOST_WIDTHS]]
     return found | ({"line_code": code} if (code := line_code(pulses, gaps)) else {})

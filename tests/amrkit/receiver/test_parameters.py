@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import resample
+from scipy.signal import resample, resample_poly
 
 import amrkit
 from amrkit.receiver import Recogniser
@@ -197,3 +197,14 @@ def test_levels_on_a_line_are_not_equalised_into_a_ring(number):
 def test_a_narrow_receiver_does_not_lower_the_index_of_msk():
     x = low_pass(clean("GMSK", 60_000, 10), 0.045, 8)
     assert_measured(heard(x, 0.1, 25), index=0.5, tone_spacing_hz=50e3)
+
+
+@pytest.mark.parametrize(("chip", "is_given"), [(1.2, False), (6, True)])
+def test_widths_are_left_out_where_the_samples_do_not_resolve_them(chip, is_given):
+    bits = np.random.default_rng(0).integers(2, size=600)
+    chips = np.c_[bits, 1 - bits].ravel().repeat(30).astype(float)
+    iq = compose([], 30_000, noise_dbfs=-30, rng=0)
+    burst = resample_poly(chips, 1, round(30 / chip))
+    iq[10_000:][: len(burst)] += burst
+    (signal,) = amrkit.classify(iq, 2e6)
+    assert (signal.modulation, "pulse_widths_s" in signal.parameters) == ("OOK", is_given)
