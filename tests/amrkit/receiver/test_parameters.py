@@ -12,6 +12,7 @@ from amrkit.receiver.measure.systems import SHIPPED_SYSTEMS, read_systems
 from benchmarks import known_parameters
 from benchmarks.links import link
 from simulate import generate
+from simulate.scenes import compose
 from simulate.scenes.transmission import low_pass
 from simulate.speech import speech
 
