@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from amrkit.receiver.detect.detector import SURE_DETECTION
-from amrkit.receiver.recognise.findings import Finding
+from amrkit.receiver.recognise.findings import LONG_CYCLES, Finding
 from amrkit.receiver.recognise.observation import NOISE, UNKNOWN
 from amrkit.receiver.track.follower import Pending
 from amrkit.receiver.track.stretches import Stretch
@@ -26,6 +26,7 @@ _STRONG = 30  # SNR
 _SPLATTER, _SPLATTER_WIDTHS = 30, 1.5  # a skirt lies this far under its signal, and this near
 _PARTS = ("CW", "AM-SSB")  # what a carrier or a sideband of something else looks like
 _LOOKALIKES = (*_PARTS, "AM-DSB", "OFDM")  # and a spur, hum or a skirt
+_CARRIED = ("AM-DSB", "OOK")  # whose carrier makes the detector doubt their sidebands
 _FEWEST_CARRIERS = 4
 _SAME_PLACE = 0.6  # of the narrower band
 _START, _STOP, _LOW, _HIGH, _POWER, _MERIT = range(6)  # the columns of extents
@@ -146,7 +147,8 @@ def is_signal(finding: Finding) -> bool:
     if is_plain or (is_lookalike and finding.is_sure):
         line = finding.baseband.bandwidth / (finding.band[1] - finding.band[0])  # faint sidebands
         is_strong = finding.baseband.snr * max(line, 1) > _STRONG
-        return finding.score > (_LIKELY_DETECTION if is_strong else SURE_DETECTION)
+        is_message = finding.name in _CARRIED and finding.cycles > LONG_CYCLES
+        return finding.score > (_LIKELY_DETECTION if is_strong or is_message else SURE_DETECTION)
     is_loud = finding.baseband.snr > _STRONG**2 and finding.cycles > _MESSAGE_CYCLES
     if is_loud and finding.readings[finding.name][0].is_switched:  # something was sent
         return finding.score > _LIKELY_DETECTION or finding.is_sure
