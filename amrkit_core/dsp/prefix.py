@@ -112,7 +112,7 @@ def find_prefix(samples: Samples, bandwidth: float, is_expected: bool = False) -
             return None
         if found := fine.prefix_at(lag, strictness):
             return fine.beyond_pilots(found.useful, _WEAKER * found.strength) or found
-        if not rank and echoes[lag] < _MOST_PILOTS * echoes[0]:
+        if not rank and lag > 2 * shortest and echoes[lag] < _MOST_PILOTS * echoes[0]:
             # Flattening the ripple that pilots make takes the prefix's echo, and splits their own.
             coarse = flattened(max(_FINEST_BINS, 2 * len(spectrum) / lag))
             if found := coarse.beyond_pilots(lag, 2 * _PULSE_NATS, _SPLIT):
