@@ -21,7 +21,7 @@ _PREFIXES = 0.025, 0.55  # as shares of the useful length
 # Noise exceeds n times its mean power once in exp(n) tries.
 _ECHO_NATS, _LIKELY_NATS, _PULSE_NATS, _IF_EXPECTED = 20, 3, 16, 0.5
 _MULTIPLES = 6, 4, 3, 2, 1.5
-_SPLIT = 1.5  # samples by which their echo may be off
+_SPLIT = 1.5  # samples by which the echo of pilots may be off
 _REPEATING = 0.7  # the correlation of a training sequence, which no prefix reaches
 _POINTS_IN_SYMBOL = 128  # at which the product is kept; four span the shortest prefix
 # Of the power at no lag: the most that pilots echo, and the least that a looped waveform does.

@@ -136,7 +136,7 @@ def keying(subject: Subject) -> Parameters:
     if len(pulses) < _FEWEST:
         return {}
     found: Parameters = {}
-    for name, kinds in ("pulse_widths_s", distinct(pulses)), ("gap_widths_s", distinct(gaps)):
-        if quantile(lengths, 0.1) > _RESOLVED * subject.baseband.rate:
+    if quantile(lengths, 0.1) > _RESOLVED * subject.baseband.rate:
+        for name, kinds in ("pulse_widths_s", distinct(pulses)), ("gap_widths_s", distinct(gaps)):
             found[name] = [kind.length / subject.hertz for kind in kinds[:_MOST_WIDTHS]]
     return found | ({"line_code": code} if (code := line_code(pulses, gaps)) else {})
