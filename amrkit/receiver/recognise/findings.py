@@ -119,16 +119,16 @@ class Finding:
 
     def reach(self, later: "Finding | None" = None) -> float:
         """Return the longest gap across which it may go on, as `later` or as anything."""
-        both: tuple[Finding, ...] = (self, later or self)
+        later = later or self
         fade = bursts.fade_limit(
-            min(f.stop - f.start for f in both),
+            min(f.stop - f.start for f in (self, later)),
             self.baseband.bandwidth + self.band[1] - self.band[0],
         )
-        if self._is_rival(both[1]):  # a pause leads only to what may be a part of the same
-            both = tuple(
-                f for f, other in zip(both, both[::-1], strict=True) if other.name in PAUSING
-            )
-        return max([float(fade), *(f.pause for f in both)])
+        return max(float(fade), self._pause_beside(later), later._pause_beside(self))
+
+    def _pause_beside(self, other: "Finding") -> float:
+        """Return its pause, which leads only to what may be a part of the same transmission."""
+        return 0.0 if self._is_rival(other) and other.name not in PAUSING else self.pause
 
     def _is_rival(self, other: "Finding") -> bool:
         return self.is_sure and other.is_sure and self.name != other.name
@@ -147,10 +147,9 @@ class Finding:
         ratio = stronger.baseband.power / weaker.baseband.power
         are_rivals = self._is_rival(other)
         if stronger.start > weaker.stop or weaker.start > stronger.stop:  # else it may be a fade
-            if are_rivals and ratio > FAR_APART and stronger.name != "AM-SSB":
-                return True
             are_long = all(f.cycles > LONG_CYCLES and f.name != "AM-SSB" for f in (self, other))
-            if ratio > (_OVER_NOISE if weaker.name == NOISE else FAR_APART if are_long else np.inf):
+            are_firm = are_long or (are_rivals and stronger.name != "AM-SSB")
+            if ratio > (_OVER_NOISE if weaker.name == NOISE else FAR_APART if are_firm else np.inf):
                 return True
         return are_rivals and min(self.cycles, other.cycles) > _SHORTEST_CHANGE_CYCLES
 

@@ -27,7 +27,7 @@ _SPLATTER, _SPLATTER_WIDTHS = 30, 1.5  # a skirt lies this far under its signal,
 _PARTS = ("CW", "AM-SSB")  # what a carrier or a sideband of something else looks like
 _LOOKALIKES = (*_PARTS, "AM-DSB", "OFDM")  # and a spur, hum or a skirt
 _CARRIED = ("AM-DSB", "OOK")  # whose carrier makes the detector doubt their sidebands
-_FEWEST_CARRIERS = 4
+_FEWEST_CARRIERS, _DENSER = 4, 4  # in a multicarrier signal; the most power of one over their mean
 _SAME_PLACE = 0.6  # of the narrower band
 _START, _STOP, _LOW, _HIGH, _POWER, _MERIT = range(6)  # the columns of extents
 
@@ -243,7 +243,7 @@ def _is_subcarrier(own: NDArray, wholes: NDArray) -> bool:
     during, shared = (share[0] for share in _overlaps(own[None], wholes))
     parts = (wholes[:, _HIGH] - wholes[:, _LOW]) / (own[_HIGH] - own[_LOW])
     is_inside = (during > 0.8) & (shared > _SAME_PLACE) & (parts > _FEWEST_CARRIERS)
-    return bool(np.any(is_inside & (parts * own[_POWER] < _EDGE * wholes[:, _POWER])))
+    return bool(np.any(is_inside & (parts * own[_POWER] < _DENSER * wholes[:, _POWER])))
 
 
 def _best_readings(findings: list[Finding], settled: NDArray) -> list[Finding]:

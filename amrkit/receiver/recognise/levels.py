@@ -49,7 +49,7 @@ class Levels:
         return float(2 * self.runs[fits].sum() / halves[fits].sum())
 
     def whole_rate(self, rates: NDArray) -> float | None:
-        """Return the lowest of `rates` at which many runs all last whole symbols, if any does."""
+        """Return the runs' own rate near the lowest of `rates` at which they last whole symbols."""
         fits = np.cos(2 * np.pi * np.outer(rates, self.runs)).mean(axis=1)
         is_whole = (fits > _WHOLE) & (rates * quantile(self.runs, 0.15) > 0.75)
         if len(self.runs) < 40 or not is_whole.any():

@@ -39,18 +39,19 @@ def constellation_chances(
         if n in classes and m.points is not None and not m.staggered
     ]
     fits, nats, priors = [], [], []
+    centred_power = np.mean(np.abs(centred) ** 2, axis=1)
     for modulation in (*tested, _RING):
         has_carrier = abs(np.mean(modulation.points)) > 0.1  # type: ignore[arg-type]
         own = frames if has_carrier else centred
         fit = blind_fit(own, [modulation])
-        scale = np.mean(np.abs(own) ** 2, axis=1) / np.mean(np.abs(centred) ** 2, axis=1)
+        scale = np.mean(np.abs(own) ** 2, axis=1) / centred_power
         nats.append(float(np.sum(fit.evidence[:, 0] - length * np.log(scale))))
         priors.append(_CARRIER_NATS * has_carrier * len(frames))
         fits.append(own / (fit.gain * np.sqrt(np.mean(np.abs(own) ** 2, axis=1, keepdims=True))))
     chances = softmax(np.add(nats, priors))
     best = int(np.argmax(chances))
     # Noise around a carrier, or around an offset that wanders, must fit worse too.
-    bare = length * np.log(np.mean(np.abs(centred) ** 2, axis=1) / frames.var(axis=1)).sum()
+    bare = length * np.log(centred_power / frames.var(axis=1)).sum()
     rival = max(_NATS_PER_FRAME * len(frames), bare + (_NATS_PER_FRAME - 1) * len(frames))
     if nats[best] < _LEAST_NATS + rival or chances[-1] > 0.1:
         return None

@@ -207,10 +207,10 @@ def _pause_within(
             if found.is_sure and found.name == "OOK":
                 return _own_pause(found, pause * decimation) / decimation
     is_train = len(group) >= _TRAIN
-    ranks = np.array([1, 2, 3]) * len(group) // 4 if is_train else [-1, -2]
-    if not is_train and np.sort(lengths)[-2] * stretch.bandwidth < _PACKET_CYCLES:
-        ranks = [-1]
-    sample = [found for ends in group[np.argsort(lengths)[ranks]].tolist() for found in name(*ends)]
+    order = np.argsort(lengths)
+    longest = [-1] if lengths[order[-2]] * stretch.bandwidth < _PACKET_CYCLES else [-1, -2]
+    ranks = np.array([1, 2, 3]) * len(group) // 4 if is_train else longest
+    sample = [found for ends in group[order[ranks]].tolist() for found in name(*ends)]
     bandwidth = min([stretch.bandwidth, *(f.baseband.bandwidth * decimation for f in sample)])
     cycles = np.median(lengths) * bandwidth
     if cycles >= _PULSE_CYCLES and any(f.is_sure and f.name not in PAUSING for f in sample):
